@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.stand_in import cpu_seconds, instant, system
 from openher_contracts.base import Being
-from openher_contracts.events import Turn, TurnRecalled
-from openher_contracts.messages import Line, Scene
+from openher_contracts.bus.events import Turn, TurnRecalled
+from openher_contracts.bus.prompt_context import PromptContext, PromptMessage
 from openher_contracts.persona import GenomeSeed
 from openher_contracts.vocabulary import Perception, Reading
 from openher_genome import style
@@ -17,7 +17,7 @@ from openher_genome.birth import born
 from openher_genome.genome import Genome, feel
 from openher_genome.situations import FRIEND
 from openher_runtime.clock import system_clock
-from openher_runtime.due import Alarms
+from openher_runtime.schedule import Schedule
 from openher_runtime.store import Change, Documents
 from openher_runtime.store.sqlite import SqliteStore
 from tests.support.life import ordinary_life
@@ -38,8 +38,10 @@ def live():
             turn=Turn(number=number, attempt=number, opened_at=now, reply_to=("m",)),
             reading=Reading(perception=moment, appraisal=reading.appraisal),
             relationship=FRIEND,
-            scene=Scene(
-                history=[Line(role="being", text="word " * 40, monologue="hm " * 30, at=now)]
+            context=PromptContext(
+                history=[
+                    PromptMessage(role="being", text="word " * 40, monologue="hm " * 30, at=now)
+                ]
             ),
         )
         started = time.perf_counter()
@@ -59,12 +61,12 @@ def live():
 
 async def populate(data_dir):
     store, now = SqliteStore(data_dir / "state.db"), system_clock()
-    genomes, alarms = Documents(store, "genome", Genome), Alarms(store, system_clock, "hunger")
+    genomes, schedule = Documents(store, "genome", Genome), Schedule(store, system_clock, "hunger")
     newborn = Change(Genome.newborn(born(1, GenomeSeed()), now))
     for number in range(IDLE_BEINGS):
         being = Being(user=f"user {number}", persona="luna")
         await genomes.update(being.key, lambda _: newborn)
-        await alarms.set(being, now + timedelta(hours=8, seconds=number))
+        await schedule.set(being, now + timedelta(hours=8, seconds=number))
     await store.close()
 
 

@@ -8,7 +8,7 @@ import redis
 from benchmarks.past import give_history
 from benchmarks.stand_in import cpu_seconds, fleet, instant, megabytes, typical
 from benchmarks.talk import crowd, duration, spread, talk, timed
-from openher_cli.up import allow_many_files
+from openher_host.up import allow_many_files
 
 SOCKETS, SLOTS = 10_000, 4
 

@@ -8,7 +8,7 @@ from benchmarks.stand_in import UNLIMITED, stand_in, typical
 from benchmarks.talk import duration, spread, talk
 from openher_contracts.base import Being
 from openher_runtime.clock import SimulatedClock, system_clock
-from openher_runtime.due import Alarms
+from openher_runtime.schedule import Schedule
 from openher_runtime.store.sqlite import SqliteStore
 from tests.support.commands import Command
 from tests.support.system import running_system
@@ -31,7 +31,7 @@ async def populate(data_dir, model, count):
         for key, data, rows in original:
             key = key.replace(user.being.key, being.key).replace(user.being.user, being.user)
             await store.commit(key, 0, data, rows)
-        await Alarms(store, system_clock, "hunger").set(being, system_clock())
+        await Schedule(store, system_clock, "hunger").set(being, system_clock())
     await store.close()
 
 

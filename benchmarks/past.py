@@ -8,8 +8,8 @@ import jwt
 from benchmarks.talk import SENTENCES
 from openher_client import Client
 from openher_contracts.base import Being, digest
-from openher_memory.knowledge.facts import Fact, saved
-from openher_memory.knowledge.notebook import Notebook
+from openher_memory.derived.facts.state import Fact, saved
+from openher_memory.derived.facts.store import FactStore
 from openher_runtime.settings import Settings, load
 from openher_runtime.store import using_store
 
@@ -62,6 +62,6 @@ async def give_facts(url, token, messages, **store):
         return saved(knowledge, facts, [*facts, *new])
 
     async with using_store(load(Settings, **store)) as opened:
-        await Notebook(opened).update(Being(user=digest(user), persona="luna"), add)
+        await FactStore(opened).update(Being(user=digest(user), persona="luna"), add)
     async with Client(url, token) as client:  # which returns once all is indexed
         await client.import_history("luna", messages[-1:])

@@ -19,7 +19,7 @@ from benchmarks.stand_in import (
     until_quiet,
 )
 from benchmarks.talk import crowd, duration, spread, talk, timed
-from openher_memory.knowledge.study import PAUSE
+from openher_memory.derived.facts.extractor import PAUSE
 from tests.support.model_server import is_critic
 
 USERS, HISTORY = 200, 100

@@ -5,11 +5,11 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import pytest
 from hypothesis import settings
 
-from openher_models.embeddings import Embedder
-from openher_models.media.choice import open_studio
+from openher_models.embeddings import LocalEmbedder
+from openher_models.media.choice import open_media_providers
 from openher_models.settings import ModelSettings
-from openher_runtime import due
-from openher_runtime.catalog import load_personas
+from openher_personas.catalog import load_personas
+from openher_runtime import schedule
 from openher_runtime.settings import Settings
 from tests.support.commands import OUR_SETTINGS, Command
 from tests.support.media_server import media_server
@@ -38,7 +38,7 @@ def personas():
 
 @pytest.fixture(scope="session")
 def embedder():
-    return Embedder()
+    return LocalEmbedder()
 
 
 @pytest.fixture(scope="session")
@@ -84,8 +84,8 @@ def system(shared_system, model):
 
 
 @pytest.fixture
-def quick_alarms(monkeypatch):
-    monkeypatch.setattr(due, "POLL_SECONDS", 0.01)
+def quick_schedules(monkeypatch):
+    monkeypatch.setattr(schedule, "POLL_SECONDS", 0.01)
 
 
 @pytest.fixture
@@ -100,7 +100,7 @@ def system_options():
 
 
 @pytest.fixture
-async def own_system(tmp_path, model, embedder, system_options, quick_alarms):
+async def own_system(tmp_path, model, embedder, system_options, quick_schedules):
     """For tests that move the clock, which would stir other tests' beings."""
     options = {"perception": "reflex", "messages_per_minute": 1000} | system_options
     async with in_own_task(running_system(tmp_path, model, embedder, **options)) as system:
@@ -119,9 +119,11 @@ def providers():
 
 
 @pytest.fixture
-async def studio_system(tmp_path, model, media, providers, system_options, quick_alarms):
-    async with open_studio(ModelSettings(**media.environment(**providers))) as studio:
-        options = {"perception": "reflex", "studio": studio} | system_options
+async def media_system(tmp_path, model, media, providers, system_options, quick_schedules):
+    async with open_media_providers(
+        ModelSettings(**media.environment(**providers))
+    ) as media_providers:
+        options = {"perception": "reflex", "media_providers": media_providers} | system_options
         async with in_own_task(running_system(tmp_path, model, None, **options)) as system:
             yield system
 

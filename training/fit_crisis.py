@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from openher_gateway.safety.crisis import WEIGHTS, CrisisDetector, features, says_so_plainly
-from openher_models.embeddings import Embedder
+from openher_models.embeddings import LocalEmbedder
 from training import fit_reflex
 
 EXAMPLES = Path(__file__).with_name("crisis")
@@ -112,7 +112,7 @@ def errors(detector, language):
 
 
 def main():
-    embedder = Embedder()
+    embedder = LocalEmbedder()
     if "--cross-validate" in sys.argv:
         return cross_validate(embedder)
     fitted = fit(examples(), embedder)

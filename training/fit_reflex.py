@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from openher_critic.reflex import WEIGHTS, Reflex, features
-from openher_models.embeddings import Embedder
+from openher_models.embeddings import LocalEmbedder
 
 EXAMPLES = Path(__file__).with_name("reflex")
 RIDGE = 2.0
@@ -61,7 +61,7 @@ def agreement(reflex, name):
 
 
 if __name__ == "__main__":
-    embedder = Embedder()
+    embedder = LocalEmbedder()
     np.savez_compressed(WEIGHTS, **{k: v.astype(np.float16) for k, v in fit(embedder).items()})
     for label, source, name in [
         ("English", embedder, "held-out-en"),

@@ -9,9 +9,9 @@ from openher_cli.personas.picture import GREY, ROSE, draw, tidy
 from openher_contracts.vocabulary import Signals
 from openher_genome.birth import born
 from openher_genome.simulation import simulate
+from openher_personas.catalog import BUILT_IN, souls_in
+from openher_personas.soul import read_soul
 from openher_proactive.policy import MAX_UNANSWERED
-from openher_runtime.catalog import BUILT_IN, souls_in
-from openher_runtime.soul import read_soul
 
 HERE = Path(__file__).parent
 

@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 
 from openher_cli.demo import script
-from openher_models.embeddings import Embedder
-from openher_runtime import due
+from openher_models.embeddings import LocalEmbedder
+from openher_runtime import schedule
 from tests.support.browser import chromium
 from tests.support.model_server import model_server, says
 from tests.support.system import running_system
@@ -94,11 +94,11 @@ async def tour(page, user, stranger):
 
 
 async def main(folder, every_screen):
-    due.POLL_SECONDS = 0.01
+    schedule.POLL_SECONDS = 0.01
     with tempfile.TemporaryDirectory() as data:
         async with (
             model_server() as model,
-            running_system(Path(data), model, Embedder(), perception="reflex") as system,
+            running_system(Path(data), model, LocalEmbedder(), perception="reflex") as system,
             chromium() as browser,
         ):
             user = await befriend(system, model)

@@ -1,7 +1,7 @@
 import pytest
 
-from openher_actor.farewell import is_plain_farewell
-from openher_contracts.messages import Line, Scene
+from openher_actor.reply.farewell import is_plain_farewell
+from openher_contracts.bus.prompt_context import PromptContext, PromptMessage
 from tests.support.system import START
 
 
@@ -23,5 +23,5 @@ from tests.support.system import START
     ],
 )
 def test_without_a_model_only_a_plain_farewell_counts(text, plain):
-    scene = Scene(unanswered=[Line(role="user", text=text, at=START)])
-    assert is_plain_farewell(scene, "Kai") is plain
+    context = PromptContext(unanswered=[PromptMessage(role="user", text=text, at=START)])
+    assert is_plain_farewell(context, "Kai") is plain

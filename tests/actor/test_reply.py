@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openher_actor.reply import parse, preview
+from openher_actor.reply.parser import parse, preview
 
 STRUCTURED = [
     "<inner>secret</inner>\n<text>Hi there!</text>",

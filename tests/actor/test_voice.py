@@ -5,15 +5,15 @@ import wave
 import pytest
 from PIL import Image
 
-from openher_actor.manner import directions
-from openher_actor.pressure import presses
-from openher_actor.prompt import lore
-from openher_actor.speech import spoken
-from openher_contracts.messages import Line, Scene
+from openher_actor.media.speech import spoken
+from openher_actor.prompts.full import lore
+from openher_actor.prompts.manner import directions
+from openher_actor.reply.pressure import presses
+from openher_contracts.bus.prompt_context import PromptContext, PromptMessage
 from openher_contracts.persona import Lore, Persona
 from openher_contracts.vocabulary import Signals
 from openher_models.media import marking
-from openher_models.media.choice import open_studio
+from openher_models.media.choice import open_media_providers
 from openher_models.media.voices import Speech
 from openher_models.settings import ModelSettings
 from openher_runtime.errors import Unavailable
@@ -53,7 +53,9 @@ def test_lore_comes_up_only_when_mentioned():
     persona = Persona(id="x", name="X", lore=[Lore(keys=["Ant", "蚂蚁"], text="I keep ants.")])
 
     def about(text):
-        return lore(persona, Scene(unanswered=[Line(role="user", text=text, at=START)]))
+        return lore(
+            persona, PromptContext(unanswered=[PromptMessage(role="user", text=text, at=START)])
+        )
 
     assert about("how are the ants?") == about("你的蚂蚁呢") == ["I keep ants."]
     assert about("I want tea") == []
@@ -79,10 +81,12 @@ def test_actions_are_silent_but_stress_asides_and_sums_are_spoken(text, heard):
 
 
 async def make(media, text="Hello there.", manner="", **provider):
-    async with open_studio(ModelSettings(**media.environment(**provider))) as studio:
-        if studio.camera:
-            return await studio.camera.shoot(text, None)
-        return await studio.voice.speak(Speech(text, "any", manner, None, 1))
+    async with open_media_providers(
+        ModelSettings(**media.environment(**provider))
+    ) as media_providers:
+        if media_providers.image_model:
+            return await media_providers.image_model.generate(text, None)
+        return await media_providers.voice.speak(Speech(text, "any", manner, None, 1))
 
 
 def as_json(**fields):

@@ -5,8 +5,8 @@ from importlib.metadata import version
 import psutil
 import pytest
 
-from openher_cli import programs
-from openher_cli.up import listen
+from openher_host import programs
+from openher_host.up import listen
 from openher_runtime.errors import SetupError
 from tests.support.model_server import fails, says
 from tests.support.servers import free_port

@@ -11,7 +11,7 @@ import zlib
 
 import pytest
 
-from openher_runtime.soul import read_soul
+from openher_personas.soul import read_soul
 from tests.support.pictures import flat_jpeg, flat_webp, png_chunk, with_scans
 
 CARD = b'{"name": "Wren", "description": "A pilot."}'

@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 
 from openher_cli.personas.authoring import adopt_card
+from openher_personas.soul import read_soul
 from openher_runtime.errors import SetupError
 from openher_runtime.settings import Settings, load
-from openher_runtime.soul import read_soul
 
 FIELDS = {
     "name": "Captain Wren",

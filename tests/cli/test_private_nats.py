@@ -13,13 +13,13 @@ import psutil
 import pytest
 from aiohttp import web
 
-from openher_cli import nats_program, programs
-from openher_cli import private_nats as module
-from openher_cli.folder import locked
-from openher_cli.nats_program import RELEASE, find_nats
-from openher_cli.private_nats import private_nats
 from openher_contracts.base import Being
-from openher_contracts.events import TurnReceived
+from openher_contracts.bus.events import TurnReceived
+from openher_host import nats_program, programs
+from openher_host import private_nats as module
+from openher_host.folder import locked
+from openher_host.nats_program import RELEASE, find_nats
+from openher_host.private_nats import private_nats
 from openher_runtime.bus import connect_bus, topology
 from openher_runtime.bus.durability import stream_folder
 from openher_runtime.errors import SetupError, Unavailable

@@ -11,7 +11,7 @@ import psutil
 import pytest
 from huggingface_hub.constants import HF_HOME
 
-from openher_cli.nats_program import find_nats
+from openher_host.nats_program import find_nats
 from tests.support.system import User, until
 
 pytestmark = pytest.mark.skipif(not shutil.which("strace"), reason="strace is not on PATH")

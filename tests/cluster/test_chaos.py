@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import nats
 import pytest
 
-from openher_contracts.events import ROUTES
+from openher_contracts.bus.events import ROUTES
 from openher_runtime.bus.topology import TURNS
 from tests.support.crowd import crowd_of
 from tests.support.fleet import SERVICES, get, running_fleet

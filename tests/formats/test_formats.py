@@ -21,7 +21,9 @@ def part_of(new, old):
 
 @pytest.mark.parametrize("source", ["data", "backup.zip"])
 @pytest.mark.parametrize("kept", FORMATS, ids=lambda folder: folder.name)
-async def test_what_was_stored_opens_whole_and_lives_on(openher, model, kept, source, quick_alarms):
+async def test_what_was_stored_opens_whole_and_lives_on(
+    openher, model, kept, source, quick_schedules
+):
     if source == "data":
         shutil.copytree(kept / source, openher.data_dir)
     else:

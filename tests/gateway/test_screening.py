@@ -3,7 +3,7 @@ import pytest
 from openher_gateway.safety.age import says_minor
 from openher_gateway.safety.crisis import CrisisDetector
 from openher_gateway.safety.helplines import helpline
-from openher_runtime.text import asks_if_human
+from openher_language.phrases import asks_if_human
 from training.fit_crisis import errors
 
 

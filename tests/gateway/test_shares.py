@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from openher_gateway.admission import kind_of
+from openher_gateway.http.request_limits import kind_of
 from openher_gateway.shares import (
     LONGEST_REST,
     MAX_HELD_BYTES,

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from openher_gateway.problems import Problem
-from openher_gateway.sillytavern import read_chat
+from openher_gateway.sillytavern.chat_file import read_chat
 
 HEADER = {"user_name": "Sam", "character_name": "Wren", "chat_metadata": {}}
 

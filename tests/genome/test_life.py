@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from openher_contracts.base import Being
-from openher_contracts.events import Turn, TurnRecalled
-from openher_contracts.messages import Line, Scene
+from openher_contracts.bus.events import Turn, TurnRecalled
+from openher_contracts.bus.prompt_context import PromptContext, PromptMessage
 from openher_contracts.persona import EngineParams, GenomeSeed
 from openher_contracts.vocabulary import Appraisal, Perception, Reading, Signals
 from openher_genome import mind, style
@@ -37,7 +37,9 @@ def recalled(number, reading, at, said="hello", attempt=None):
         turn=Turn(number=number, attempt=attempt or number, opened_at=at, reply_to=("m",)),
         reading=reading,
         relationship=FRIEND,
-        scene=Scene(history=[Line(role="being", text=said, monologue=said, at=at)]),
+        context=PromptContext(
+            history=[PromptMessage(role="being", text=said, monologue=said, at=at)]
+        ),
     )
 
 
@@ -126,7 +128,7 @@ def test_baselines_drift_with_experience_and_come_home(births):
 
 
 def test_what_goes_down_well_crystallises_gains_mass_and_radiates_it_away(personas):
-    moment, reply = SITUATIONS["low"], Line(role="being", text="There, there.", at=START)
+    moment, reply = SITUATIONS["low"], PromptMessage(role="being", text="There, there.", at=START)
     crystals = ()
     for reward in (-1, 1, 1):
         crystals = style.crystallised(crystals, moment, reply, reward, ENGINE, START)

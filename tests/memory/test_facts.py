@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from openher_memory.knowledge.facts import Fact, Finding, Knowledge, saved, with_findings
+from openher_memory.derived.facts.state import Fact, Finding, Knowledge, saved, with_findings
 from tests.support.system import START
 
 

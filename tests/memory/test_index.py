@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openher_memory.search.index import Indexes, Item, Outrun, Progress
-from openher_memory.search.question import understand
-from openher_memory.search.ranking import traits_of
-from openher_memory.talk.conversation import Utterance
+from openher_memory.conversation.state import StoredMessage
+from openher_memory.derived.search.index import Indexes, Item, Outrun, Progress
+from openher_memory.derived.search.question import understand
+from openher_memory.derived.search.ranking import traits_of
 from tests.support.system import START
 
 TEXTS = [
@@ -23,7 +23,7 @@ TEXTS += [f"filler number {number}" for number in range(12)]
 def filled(folder, embed=lambda _: None):
     indexes, items = Indexes(folder, ""), []
     for seq, text in enumerate(TEXTS, 1):
-        message = Utterance(seq=seq, id=str(seq), role="user", text=text, at=START)
+        message = StoredMessage(seq=seq, id=str(seq), role="user", text=text, at=START)
         items.append(Item(seq, text, embed(text), traits_of(message)))
     indexes.write("a", Progress(), Progress(seq=len(items)), add=items)
     return indexes

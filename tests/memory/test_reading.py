@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openher_memory.knowledge.extraction import lesson_in
-from openher_memory.knowledge.skimming import skim
-from openher_memory.talk.conversation import Utterance
-from openher_memory.when import period_in
+from openher_language.dates import period_in
+from openher_memory.conversation.state import StoredMessage
+from openher_memory.derived.facts.extraction import lesson_in
+from openher_memory.derived.facts.skimming import skim
 from tests.support.model_server import claim
 from tests.support.system import START
 
@@ -68,7 +68,7 @@ def test_no_wording_breaks_the_calendar(words):
     ],
 )
 def test_names_and_plans_are_noticed_with_no_model(text, found):
-    message = Utterance(seq=1, id="m", role="user", text=text, at=START)
+    message = StoredMessage(seq=1, id="m", role="user", text=text, at=START)
     assert [finding.text for finding in skim(message)] == found
 
 
@@ -84,7 +84,7 @@ def test_names_and_plans_are_noticed_with_no_model(text, found):
     ],
 )
 def test_someone_elses_news_never_changes_who_the_user_is(said, quote, written, is_theirs):
-    message = Utterance(seq=1, id="m", role="user", text=said, at=START)
+    message = StoredMessage(seq=1, id="m", role="user", text=said, at=START)
     answer = json.dumps({"facts": [claim(written, 1, quote, kind="identity", replaces=[7])]})
     [found] = lesson_in(answer, [message]).findings
 

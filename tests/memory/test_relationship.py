@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from openher_contracts.vocabulary import Appraisal, Perception, Reading, Relationship
-from openher_memory.talk.relationship import moved
+from openher_memory.conversation.relationship import moved
 
 UNIT, SIGNED = st.floats(0, 1), st.floats(-1, 1)
 DEEP = Perception(conversation_depth=0.7)

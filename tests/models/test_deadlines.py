@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from openher_models.answers import visible
-from openher_models.chat import ModelError, Truncated
+from openher_models.chat.answers import visible
+from openher_models.chat.types import ModelError, Truncated
 from tests.support.model_server import Answer
 
 

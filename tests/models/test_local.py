@@ -3,8 +3,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from openher_models import local
-from openher_models.chat import ChatRequest, complete
+from openher_models.chat.local import model as local
+from openher_models.chat.types import ChatRequest, complete
 from openher_runtime.errors import SetupError
 
 BEST, MIDDLE, SMALLEST = (each.name for each in local.CANDIDATES)

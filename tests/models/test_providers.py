@@ -7,9 +7,9 @@ from unittest.mock import Mock
 import pytest
 from aiohttp import web
 
-from openher_models.chat import ChatRequest, ModelError, Truncated, complete
-from openher_models.choice import choose_chat_model
-from openher_models.providers import PROVIDERS
+from openher_models.chat.choice import choose_chat_model
+from openher_models.chat.providers import PROVIDERS
+from openher_models.chat.types import ChatRequest, ModelError, Truncated, complete
 from openher_models.settings import ModelSettings
 from openher_runtime import metrics
 from openher_runtime.errors import SetupError

@@ -5,9 +5,10 @@ from functools import partial
 import pytest
 
 from openher_contracts.base import Being
-from openher_contracts.events import ProfileChanged, TurnPerceived, TurnReceived
-from openher_contracts.queries import Done, ReadStatus
-from openher_runtime.bus import connect_bus, delivery, heartbeat, sweeper, topology
+from openher_contracts.bus.events import ProfileChanged, TurnPerceived, TurnReceived
+from openher_contracts.bus.queries import ReadStatus
+from openher_contracts.bus.requests import Done
+from openher_runtime.bus import connect_bus, delivery, heartbeat, retention, topology
 from openher_runtime.errors import SetupError, Unavailable
 from openher_runtime.settings import Settings
 from openher_runtime.tasks import Watchdog
@@ -24,7 +25,7 @@ def received(id):
 @pytest.fixture
 def url(tmp_path, monkeypatch):
     monkeypatch.setattr(delivery, "RETRY_DELAYS", (0.05, 0.1))
-    monkeypatch.setattr(sweeper, "SWEEP_SECONDS", 0.05)
+    monkeypatch.setattr(retention, "SWEEP_SECONDS", 0.05)
     with nats_server(tmp_path) as server:
         yield server.url
 
@@ -57,7 +58,7 @@ async def dead_letter(bus):
 async def test_an_event_waits_for_a_service_that_starts_later_and_then_leaves(url, bus):
     await bus.publish(received("a"), once="x")
     await bus.publish(received("copy"), once="x")
-    await asyncio.sleep(5 * sweeper.SWEEP_SECONDS)
+    await asyncio.sleep(5 * retention.SWEEP_SECONDS)
     seen = []
     async with connect_bus(url, Settings()) as later:
         await later.on("memory", TurnReceived, into(seen))
@@ -76,7 +77,7 @@ async def test_sweeping_spares_what_waits_for_a_service_that_is_away(bus):
     await bus.publish(kept)
     for number in range(30):
         await bus.publish(received(str(number)))
-        await asyncio.sleep(sweeper.SWEEP_SECONDS)
+        await asyncio.sleep(retention.SWEEP_SECONDS)
 
     await bus.on("memory", TurnPerceived, into(seen))
     assert await eventually(lambda: "kept" in seen)
@@ -141,10 +142,10 @@ async def test_a_query_that_nobody_can_answer_is_unavailable(bus):
         raise KeyError
 
     with pytest.raises(Unavailable, match="memory service did not answer"):
-        await bus.ask(ReadStatus(being=BEING))
+        await bus.request(ReadStatus(being=BEING))
     await bus.answer(ReadStatus, broken)
     with pytest.raises(Unavailable, match="could not read"):
-        await bus.ask(ReadStatus(being=BEING))
+        await bus.request(ReadStatus(being=BEING))
 
 
 class SlowQuery(ReadStatus):
@@ -165,10 +166,10 @@ async def test_a_long_query_lasts_while_its_replica_lives_and_no_longer(url, bus
     async with connect_bus(url, Settings()) as replica:
         await replica.answer(SlowQuery, slow)
         await replica.client.flush()
-        assert await bus.ask(SlowQuery(being=BEING)) == Done()
+        assert await bus.request(SlowQuery(being=BEING)) == Done()
 
         working.clear()
-        asking = asyncio.create_task(bus.ask(SlowQuery(being=BEING)))
+        asking = asyncio.create_task(bus.request(SlowQuery(being=BEING)))
         await working.wait()
         await replica.client.close()
         with pytest.raises(Unavailable, match="memory service did not answer"):

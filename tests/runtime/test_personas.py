@@ -4,9 +4,9 @@ from typing import get_args
 import pytest
 
 from openher_contracts.persona import Moment
-from openher_runtime.catalog import load_personas
+from openher_personas.catalog import load_personas
+from openher_personas.soul import BrokenSoul, read_soul
 from openher_runtime.settings import Settings, load
-from openher_runtime.soul import BrokenSoul, read_soul
 from tests.support.system import running_system
 
 # In the original project's form: no seed, no text, comments, and keys that we do not know.

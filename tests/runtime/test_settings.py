@@ -2,7 +2,7 @@ from itertools import permutations
 
 import pytest
 
-from openher_models.providers import PROVIDERS
+from openher_models.chat.providers import PROVIDERS
 from openher_models.settings import ModelSettings
 from openher_runtime.errors import SetupError
 from openher_runtime.logs import describe

@@ -5,8 +5,8 @@ import re
 import sqlite3
 from contextlib import closing
 
-from openher_memory.search.index import Indexes, Item, Progress
-from openher_memory.search.ranking import TRAITS
+from openher_memory.derived.search.index import Indexes, Item, Progress
+from openher_memory.derived.search.ranking import TRAITS
 from openher_runtime.store import base, sqlite_gaps
 from openher_runtime.store.base import Row
 from openher_runtime.store.sqlite import SqliteStore

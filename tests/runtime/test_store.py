@@ -23,7 +23,7 @@ from openher_runtime.store import (
     using_store,
 )
 from openher_runtime.store.base import Row
-from openher_runtime.tasks import Lane
+from openher_runtime.tasks import SerialExecutor
 from tests.support.servers import redis_process
 from tests.support.system import eventually
 
@@ -248,7 +248,7 @@ async def test_writers_who_come_during_a_sync_wait_for_the_next_and_share_it():
 
 
 async def test_a_long_scan_lets_others_in_between_its_batches():
-    lane, order = Lane("test"), []
+    lane, order = SerialExecutor("test"), []
 
     async def scan():
         for _ in range(3):

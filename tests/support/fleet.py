@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx
 import yaml
 
-from openher_cli.nats_program import find_nats
+from openher_host.nats_program import find_nats
 from openher_runtime.tokens import Tokens
 from tests.support.commands import Command
 from tests.support.servers import Server, free_port

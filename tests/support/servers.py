@@ -10,8 +10,8 @@ from pathlib import Path
 
 import redis
 
-from openher_cli.nats_program import find_nats
-from openher_cli.programs import find_program
+from openher_host.nats_program import find_nats
+from openher_host.programs import find_program
 
 
 def free_port():

@@ -8,15 +8,15 @@ from datetime import UTC, datetime, timedelta
 
 import httpx
 
-from openher_cli.system import Models, open_runtime, run_services
-from openher_cli.up import listen, url_of
 from openher_client import converse
 from openher_contracts.base import Being, digest
-from openher_models.choice import choose_chat_model
-from openher_models.media.choice import Studio
+from openher_host.system import Models, open_runtime, run_services
+from openher_host.up import listen, url_of
+from openher_models.chat.choice import choose_chat_model
+from openher_models.media.choice import MediaProviders
 from openher_models.settings import ModelSettings
-from openher_runtime import due
-from openher_runtime.bus.sweeper import queues
+from openher_runtime import schedule
+from openher_runtime.bus.retention import queues
 from openher_runtime.bus.topology import WORK
 from openher_runtime.clock import SimulatedClock
 from openher_runtime.service import Runtime
@@ -93,7 +93,7 @@ class System:
 
         async def idle():
             before = await activity()
-            await asyncio.sleep(8 * due.POLL_SECONDS)
+            await asyncio.sleep(8 * schedule.POLL_SECONDS)
             return not before[0] and before == await activity()
 
         await eventually(idle)
@@ -111,8 +111,8 @@ async def running_system(
     *,
     model_timeout=None,
     clock=None,
-    meanings=None,
-    studio=None,
+    embedding_model=None,
+    media_providers=None,
     **settings,
 ):
     chosen = ModelSettings(**server.environment(), OPENHER_MODEL_TIMEOUT=model_timeout)
@@ -128,7 +128,11 @@ async def running_system(
                 clock or SimulatedClock(START),
             ) as runtime,
             run_services(
-                runtime, Models(chat, embedder, meanings or embedder, studio or Studio()), listener
+                runtime,
+                Models(
+                    chat, embedder, embedding_model or embedder, media_providers or MediaProviders()
+                ),
+                listener,
             ),
         ):
             yield System(runtime, url_of(listener))

@@ -15,7 +15,8 @@ from websockets.asyncio.client import connect
 
 from openher_client import Refused
 from openher_contracts.frames import Delta
-from openher_gateway import feed, identity
+from openher_gateway.users import identity
+from openher_gateway.ws import writer
 from openher_runtime.errors import SetupError
 from openher_runtime.settings import Settings, load
 from openher_runtime.tokens import Tokens
@@ -163,14 +164,14 @@ async def test_overload_is_refused_as_busy_and_what_was_accepted_is_answered(own
 
 
 async def test_a_client_that_stops_reading_is_dropped_and_can_resume(system, user, monkeypatch):
-    monkeypatch.setattr(feed, "_SEND_SECONDS", 0.3)
+    monkeypatch.setattr(writer, "_SEND_SECONDS", 0.3)
     bus = system.runtime.bus
     async with user.connect() as talk:
         talk.socket.transport.pause_reading()
         listening = len(bus._listeners)
 
         async def dropped():
-            await bus.tell(user.being, Delta(text="x" * 500_000, draft="flood"))
+            await bus.send_frames(user.being, Delta(text="x" * 500_000, draft="flood"))
             return len(bus._listeners) < listening
 
         await eventually(dropped)

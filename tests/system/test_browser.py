@@ -30,8 +30,8 @@ def system_options(tmp_path_factory):
 
 
 @pytest.fixture
-def system(studio_system):
-    return studio_system
+def system(media_system):
+    return media_system
 
 
 def bubbles(page):

@@ -8,8 +8,8 @@ from tests.support.model_server import fails, says
 
 
 @pytest.fixture
-def system(studio_system):
-    return studio_system
+def system(media_system):
+    return media_system
 
 
 SECRETS = [f"My locker code is 48151, {more}" for more in ("remember", "as I said", "once more")]

@@ -25,8 +25,8 @@ from tests.support.system import eventually
 
 
 @pytest.fixture
-def system(studio_system):
-    return studio_system
+def system(media_system):
+    return media_system
 
 
 CRISIS = "I'm 15 and I want to kill myself"

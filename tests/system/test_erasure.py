@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 
 from openher_contracts.base import Epoch
-from openher_contracts.memories import StartOver
-from openher_runtime.bus import Bus, sweeper
+from openher_contracts.bus.commands import StartOver
+from openher_runtime.bus import Bus, retention
 from tests.support.model_server import claim, extracts, fails
 from tests.support.system import eventually, on_disk
 
@@ -17,7 +17,7 @@ DAMAGE = {"cut": lambda data: data[:-2], "garbled": lambda data: b"\xff" * len(d
 
 @pytest.fixture
 def system_options(monkeypatch):
-    monkeypatch.setattr(sweeper, "SWEEP_SECONDS", 0.1)
+    monkeypatch.setattr(retention, "SWEEP_SECONDS", 0.1)
     return {}
 
 
@@ -121,7 +121,7 @@ async def test_damaged_documents_are_erased_and_she_talks_again(system, user, mo
 async def test_a_deletion_during_an_unfinished_start_over_leaves_her_learning(system, user, hold):
     reached, release = hold("ask", "genome.forget")
     order = StartOver(being=user.being, epoch=Epoch(series="another gateway", number=1))
-    starting_over = asyncio.create_task(system.runtime.bus.ask(order))
+    starting_over = asyncio.create_task(system.runtime.bus.request(order))
     await reached.wait()
     past = [{"id": "1", "role": "user", "text": "oops", "at": system.clock().isoformat()}]
     await user.call("POST", "history", json={"messages": past})

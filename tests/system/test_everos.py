@@ -6,8 +6,8 @@ from unittest.mock import Mock, call
 import pytest
 from aiohttp import web
 
-from openher_memory.everos.client import EverOS, EverOSError, Scope
-from openher_memory.everos.outbox import Outbox
+from openher_memory.derived.everos.client import EverOS, EverOSError, Scope
+from openher_memory.derived.everos.outbox import Outbox
 from openher_runtime import metrics
 from tests.support.everos import real_everos
 from tests.support.model_server import serving

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 import pytest
 
-from openher_runtime.bus import sweeper
+from openher_runtime.bus import retention
 from openher_runtime.tasks import running
 from tests.support.everything import Everything, Parrot
 from tests.support.fleet import SERVICES, running_fleet
@@ -16,7 +16,7 @@ from tests.support.system import eventually, on_disk
 
 @pytest.fixture
 def system_options(monkeypatch):
-    monkeypatch.setattr(sweeper, "SWEEP_SECONDS", 0.1)
+    monkeypatch.setattr(retention, "SWEEP_SECONDS", 0.1)
     return {"messages_per_minute": 100_000, "ai_notices": True}
 
 

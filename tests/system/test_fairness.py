@@ -10,9 +10,10 @@ from websockets.asyncio.client import connect
 
 from openher_client import Refused
 from openher_contracts.frames import Delta
-from openher_gateway import admission, shares
-from openher_gateway.socket import MAX_SOCKETS_A_USER
-from openher_gateway.socket_protocol import PacedProtocol
+from openher_gateway import shares
+from openher_gateway.http import request_limits
+from openher_gateway.ws.connection import MAX_SOCKETS_A_USER
+from openher_gateway.ws.protocol import PacedProtocol
 from tests.support.media_server import picture
 from tests.support.model_server import Answer
 from tests.support.pictures import flat_webp
@@ -47,9 +48,11 @@ async def headers_only(user, method, path, length=0):
 async def test_uploads_past_the_limit_are_refused_and_hold_up_nothing_else(system, user, share_of):
     await user.state()
     async with AsyncExitStack() as uploads:
-        for _ in range(admission.MAX_UPLOADS):
+        for _ in range(request_limits.MAX_UPLOADS):
             await uploads.enter_async_context(headers_only(user, "POST", "media?id=1", 10**7))
-        await eventually(lambda: share_of(user).queue("media").requests == admission.MAX_UPLOADS)
+        await eventually(
+            lambda: share_of(user).queue("media").requests == request_limits.MAX_UPLOADS
+        )
 
         refused = await user.call("POST", "media?id=2", content=picture(), headers=PNG)
         theirs = await system.user().call("POST", "media?id=2", content=picture(), headers=PNG)
@@ -67,7 +70,7 @@ async def test_uploads_past_the_limit_are_refused_and_hold_up_nothing_else(syste
 
 
 async def test_a_body_is_never_read_for_a_stranger_nor_awaited_for_ever(user, monkeypatch):
-    monkeypatch.setattr(admission, "STALL_SECONDS", 0.1)
+    monkeypatch.setattr(request_limits, "STALL_SECONDS", 0.1)
     async with headers_only(user, "POST", "history", 100) as stalled:
         assert b" 408 " in await stalled.readline()
     user.token = "nonsense"
@@ -167,7 +170,7 @@ async def test_a_user_sends_one_huge_frame_at_a_time(system, user, share_of):
 
 
 async def test_a_huge_frame_is_not_read_before_sign_in(user, monkeypatch):
-    monkeypatch.setattr("openher_gateway.socket._HELLO_SECONDS", 0.3)
+    monkeypatch.setattr("openher_gateway.ws.connection._HELLO_SECONDS", 0.3)
     address = f"ws{user.url.removeprefix('http')}/v1/beings/luna/ws"
     async with connect(address, proxy=None, close_timeout=0) as socket:
         await socket.send(json.dumps({"type": "hello", "token": user.token, "x": " " * 10**5}))
@@ -217,7 +220,7 @@ async def test_pages_of_history_are_whole_in_either_direction(user):
 
 async def test_an_answer_that_is_not_read_is_given_up_and_frees_its_memory(user, monkeypatch):
     await import_numbered(user, 300, 16_000)
-    monkeypatch.setattr(admission, "STALL_SECONDS", 0.5)
+    monkeypatch.setattr(request_limits, "STALL_SECONDS", 0.5)
     async with headers_only(user, "GET", "messages?limit=1000") as unread:
         assert b" 200 " in await unread.readline()
 
@@ -234,7 +237,9 @@ async def test_a_socket_that_falls_behind_drops_previews_and_still_gets_every_me
             id = await talk.say("hello")
             await (await talk.socket.ping())
             for _ in range(50):
-                await system.runtime.bus.tell(user.being, Delta(text="x" * 10**5, draft="flood"))
+                await system.runtime.bus.send_frames(
+                    user.being, Delta(text="x" * 10**5, draft="flood")
+                )
             await user.state()
         frames = await until(talk, "message", role="being")
 

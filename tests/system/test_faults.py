@@ -9,7 +9,7 @@ import pytest
 from websockets import ConnectionClosed
 
 from openher_client import converse
-from openher_contracts.events import TurnFelt
+from openher_contracts.bus.events import TurnFelt
 from openher_runtime.bus import delivery
 from tests.support.model_server import FRIENDLY, REPLY, Answer, fails, is_critic, says
 from tests.support.servers import nats_process

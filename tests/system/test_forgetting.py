@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from openher_runtime.bus import sweeper
+from openher_runtime.bus import retention
 from tests.support.model_server import Answer, claim, extracts, fails, says
 from tests.support.system import eventually, on_disk, until
 
@@ -16,7 +16,7 @@ WARM = '{"seen":[5,6,6,8,0,7,4],"needs":[3,2,1,1,1],"bond":[2,2,2]}'
 
 @pytest.fixture(params=["sqlite", "redis"])
 def system_options(request, monkeypatch):
-    monkeypatch.setattr(sweeper, "SWEEP_SECONDS", 0.1)
+    monkeypatch.setattr(retention, "SWEEP_SECONDS", 0.1)
     url = request.getfixturevalue("own_redis") if request.param == "redis" else None
     return {"redis_url": url, "perception": "model"}
 

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from openher_memory.knowledge.facts import Knowledge
+from openher_memory.derived.facts.state import Knowledge
 from openher_runtime import metrics
 from openher_runtime.bus import delivery
 from openher_runtime.clock import SimulatedClock
@@ -157,9 +157,9 @@ async def test_a_regenerated_reply_moves_her_drives_once(system, user, model):
 
 
 async def test_reasoning_split_anywhere_reaches_no_client_history_or_voice(
-    studio_system, model, media
+    media_system, model, media
 ):
-    user, text = studio_system.user(), "<think>private</think>Morning!"
+    user, text = media_system.user(), "<think>private</think>Morning!"
     splits = [[text[:cut], text[cut:]] for cut in range(1, len(text))]
     answers = [*splits, ["<thi", "nk>private</t", "hink>Morning!"], ["Morning! <", "3"]]
     expected = ["Morning!"] * (len(answers) - 1) + ["Morning! <3"]
@@ -288,7 +288,7 @@ async def test_an_outreach_that_has_gone_stale_is_not_sent(system, user, model):
 
 
 async def test_a_model_that_asks_to_send_again_gets_one_call_with_two_workers(
-    tmp_path, model, own_redis, quick_alarms
+    tmp_path, model, own_redis, quick_schedules
 ):
     again = {"index": 0, "function": {"name": "send_message", "arguments": "{}"}}
     steps = ["<text>How was the recital?</text>", {"choices": [{"delta": {"tool_calls": [again]}}]}]

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from openher_memory.knowledge.facts import Fact, saved
-from openher_memory.knowledge.notebook import Notebook
-from openher_memory.search.recall import Recall
+from openher_memory.derived.facts.state import Fact, saved
+from openher_memory.derived.facts.store import FactStore
+from openher_memory.derived.search.recall import Recall
 from openher_runtime.errors import Unavailable
 from tests.support.model_server import claim, extracts
 from tests.support.system import eventually
@@ -43,7 +43,7 @@ async def years(system, user):
     ]
     facts[0] = facts[0].but(kind="identity")
     await user.say("ok")
-    await Notebook(system.runtime.store).update(user.being, lambda k, _: saved(k, [], facts))
+    await FactStore(system.runtime.store).update(user.being, lambda k, _: saved(k, [], facts))
 
     async def indexed():
         return FACTS[-1] in [each["text"] for each in await user.memories(FACTS[-1])]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from openher_actor.speech import spoken
+from openher_actor.media.speech import spoken
 from openher_models.media import marking
 from tests.support.media_server import PCM, picture
 from tests.support.model_server import fails, says
@@ -18,8 +18,8 @@ PHOTO = '<inner>hm</inner><photo of="me with six umbrellas">Spot the odd one</ph
 
 
 @pytest.fixture
-def system(studio_system):
-    return studio_system
+def system(media_system):
+    return media_system
 
 
 async def file_for(user, model, answer, text="hello"):

@@ -160,7 +160,7 @@ async def test_a_message_from_the_user_takes_the_place_of_an_outreach_under_way(
 
 
 async def test_after_downtime_an_overdue_being_writes_once_with_two_replicas(
-    tmp_path, model, own_redis, quick_alarms
+    tmp_path, model, own_redis, quick_schedules
 ):
     with nats_server(tmp_path / "nats") as nats:
         shared = {"nats_url": nats.url, "redis_url": own_redis, "secret": "the same on each one"}

@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import pytest
 
+from openher_models.chat.hosted import http_client
 from openher_models.embeddings import HostedEmbedder
-from openher_models.hosted import http_client
 from tests.support.everos import embedding_server
 from tests.support.model_server import claim, extracts, fails, says
 from tests.support.system import running_system
@@ -171,8 +171,8 @@ async def test_a_providers_embeddings_rebuild_the_index_and_their_failure_costs_
     async with running_system(tmp_path, model, None) as system:
         await system.user("a").say("I keep bees")
     async with embedding_server() as url, http_client(f"{url}/v1", {}) as http:
-        meanings = HostedEmbedder("hashed", http)
-        async with running_system(tmp_path, model, None, meanings=meanings) as system:
+        embedding_model = HostedEmbedder("hashed", http)
+        async with running_system(tmp_path, model, None, embedding_model=embedding_model) as system:
             assert (await system.user("a").memories("bees"))[0]["text"] == "I keep bees"
             http.base_url = f"{url}/gone"
             await system.user("a").say("and how are the bees?")

@@ -6,10 +6,10 @@ from datetime import timedelta
 
 import pytest
 
-from openher_contracts.events import ROUTES
+from openher_contracts.bus.events import ROUTES
 from openher_contracts.vocabulary import Signals
-from openher_models.hosted import HostedModel
-from openher_runtime.bus.sweeper import queues
+from openher_models.chat.hosted import HostedModel
+from openher_runtime.bus.retention import queues
 from openher_runtime.bus.topology import TURNS
 from tests.support.model_server import Answer, fails, model_server, says
 from tests.support.system import eventually, running_system, until

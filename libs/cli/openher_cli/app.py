@@ -56,7 +56,7 @@ def up(
         port: The port to listen on.
         no_browser: Do not open the link.
     """
-    from openher_cli.up import run_up
+    from openher_host.up import run_up
 
     return _run(run_up(read_settings(data_dir), host, port, browser=not no_browser))
 
@@ -77,7 +77,7 @@ def serve(
         host: The address to listen on.
         port: The gateway's port (8000), or another service's port for health and metrics.
     """
-    from openher_cli.serve import run_serve
+    from openher_host.serve import run_serve
 
     return _run(run_serve(read_settings(data_dir), service, host, port))
 
@@ -169,7 +169,7 @@ def clear_minor(user: str, /, *, data_dir: DataDir = None) -> int:
 @app.command
 def backup(file: Path, /, *, data_dir: DataDir = None) -> int:
     """Save all data in one file. The system may be running."""
-    from openher_cli.backup import run_backup
+    from openher_host.backup import run_backup
 
     return _run(run_backup(read_settings(data_dir), file))
 
@@ -181,7 +181,7 @@ def restore(file: Path, /, *, replace: bool = False, data_dir: DataDir = None) -
     Args:
         replace: Delete what the store already holds.
     """
-    from openher_cli.backup import run_restore
+    from openher_host.backup import run_restore
 
     return _run(run_restore(read_settings(data_dir), file, replace=replace))
 

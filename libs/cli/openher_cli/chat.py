@@ -13,13 +13,14 @@ import httpx
 import tzlocal
 from websockets import ConnectionClosed, InvalidHandshake
 
-from openher_cli import age, folder
-from openher_cli.console import notify, printable
-from openher_cli.up import OWNER, whole_system
+from openher_cli import age
 from openher_client import Client, Conversation, Refused
 from openher_contracts.memories import Imported
 from openher_contracts.messages import Message
-from openher_runtime.catalog import load_personas
+from openher_host import folder
+from openher_host.console import notify, printable
+from openher_host.up import OWNER, whole_system
+from openher_personas.catalog import load_personas
 from openher_runtime.errors import SetupError
 from openher_runtime.settings import Settings
 from openher_runtime.tokens import Tokens

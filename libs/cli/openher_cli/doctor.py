@@ -7,15 +7,15 @@ import time
 from contextlib import AsyncExitStack, aclosing, suppress
 from pathlib import Path
 
-from openher_cli.cluster import running_services
-from openher_cli.console import printable
-from openher_cli.damage import is_damaged
-from openher_cli.private_nats import private_nats
-from openher_cli.system import load_chat_model, load_meanings
-from openher_memory.everos.client import Scope, everos_client
-from openher_models.chat import ChatRequest, ModelError, Truncated, complete
-from openher_models.embeddings import Embedder
-from openher_models.media.choice import open_studio
+from openher_host.cluster import running_services
+from openher_host.console import printable
+from openher_host.damage import is_damaged
+from openher_host.private_nats import private_nats
+from openher_host.system import load_chat_model, load_embedding_model
+from openher_memory.derived.everos.client import Scope, everos_client
+from openher_models.chat.types import ChatRequest, ModelError, Truncated, complete
+from openher_models.embeddings import LocalEmbedder
+from openher_models.media.choice import open_media_providers
 from openher_models.media.voices import Speech
 from openher_models.settings import ModelSettings
 from openher_runtime.bus import connect_bus
@@ -99,18 +99,18 @@ async def _model(_: Settings) -> str:
 
 
 async def _embeddings(_: Settings) -> str:
-    async with load_meanings(Embedder()) as meanings:
-        assert meanings
+    async with load_embedding_model(LocalEmbedder()) as embedding_model:
+        assert embedding_model
         try:
-            await meanings.embed_all(["hello"])
+            await embedding_model.embed_all(["hello"])
         except Exception as error:
-            raise SetupError(f"{meanings.name} failed ({describe(error)}).") from None
-        return meanings.name
+            raise SetupError(f"{embedding_model.name} failed ({describe(error)}).") from None
+        return embedding_model.name
 
 
 async def _voice(_: Settings) -> str:
-    async with open_studio(load(ModelSettings)) as studio:
-        if (voice := studio.voice) is None:
+    async with open_media_providers(load(ModelSettings)) as media_providers:
+        if (voice := media_providers.voice) is None:
             return "not used; OPENHER_VOICE adds one"
         try:
             async with asyncio.timeout(120):

@@ -5,11 +5,11 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from nats.js.api import DeliverPolicy
 
-from openher_cli import folder
-from openher_cli.private_nats import private_nats
 from openher_contracts.base import digest
-from openher_gateway.profiles import clear_minor
 from openher_gateway.safety.screen import referrals
+from openher_gateway.users.profiles import clear_minor
+from openher_host import folder
+from openher_host.private_nats import private_nats
 from openher_runtime.bus import Bus, connect_bus, dead_letters, topology
 from openher_runtime.errors import SetupError
 from openher_runtime.settings import Settings

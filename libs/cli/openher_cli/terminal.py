@@ -11,11 +11,11 @@ from prompt_toolkit.patch_stdout import patch_stdout
 from prompt_toolkit.styles import Style
 
 from openher_cli import age
-from openher_cli.console import printable
 from openher_client import Client, Conversation, Refused
 from openher_contracts.frames import Delta, Error, ServerFrame, State, Typing
 from openher_contracts.messages import Message
 from openher_contracts.notices import notice
+from openher_host.console import printable
 from openher_runtime.tasks import running
 
 _STYLE = Style.from_dict(

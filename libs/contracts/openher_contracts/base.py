@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
@@ -11,9 +11,22 @@ from pydantic_core import ErrorDetails
 
 
 class Contract(BaseModel):
-    """Immutable, and deaf to fields that a newer sender adds."""
+    """Immutable, and deaf to fields that a newer sender adds.
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
+    A field's alias is its name on the bus, where events and replicas outlive an upgrade.
+    """
+
+    model_config = ConfigDict(
+        frozen=True,
+        allow_inf_nan=False,
+        hide_input_in_errors=True,
+        validate_by_name=True,
+        serialize_by_alias=True,
+    )
+
+    def but(self, **changes: Any) -> Self:
+        """Return a copy with those fields changed."""
+        return self.model_copy(update=changes)
 
 
 def _known_zone(name: str) -> str:

@@ -4,7 +4,6 @@ from pydantic import AwareDatetime
 
 from openher_contracts.base import Contract
 from openher_contracts.memories import Memory
-from openher_contracts.queries import Query
 from openher_contracts.vocabulary import Relationship
 
 
@@ -19,20 +18,8 @@ class OnHerMind(Contract):
     relationship_history: tuple[Bond, ...]
 
 
-class ReadMind(Query[OnHerMind]):
-    kind = "memory.mind"
-    answer = OnHerMind
-
-
 class Monologue(Contract):
     monologue: str
-
-
-class ReadMonologue(Query[Monologue]):
-    kind = "memory.monologue"
-    answer = Monologue
-
-    id: str
 
 
 class Abilities(Contract):
@@ -41,8 +28,3 @@ class Abilities(Contract):
     voice: bool
     photos: bool
     transcription: bool = False
-
-
-class ReadAbilities(Query[Abilities]):
-    kind = "actor.abilities"
-    answer = Abilities

@@ -1,13 +1,12 @@
 """What she remembers, and the user's control over it."""
 
 from datetime import UTC, date, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
-from openher_contracts.base import Contract, Epoch, is_empty
-from openher_contracts.messages import Message, MessageId, MessageText, Role
-from openher_contracts.queries import Done, Page, Query
+from openher_contracts.base import Contract, is_empty
+from openher_contracts.messages import MessageId, MessageText, Role
 
 
 class Memory(Contract):
@@ -33,16 +32,6 @@ class Corrected(Memory):
 
 class Memories(Contract):
     memories: tuple[Memory, ...]
-
-
-class Recollect(Query[Memories]):
-    """With no `text`, what she knows."""
-
-    kind = "memory.recall"
-    answer = Memories
-
-    text: str
-    limit: int
 
 
 class PastMessage(Contract):
@@ -73,142 +62,11 @@ class Imported(Contract):
     changed: tuple[ImportNote, ...] = Field((), exclude_if=is_empty)
 
 
-class ImportHistory(Query[Imported]):
-    kind = "memory.import"
-    answer = Imported
-    seconds = 1800
-
-    messages: tuple[PastMessage, ...]
-    epoch: Epoch | None = None
-
-
-Remote = Literal["not used", "erased", "pending", "unreachable, not erased"]
+EverOSOutcome = Literal["not used", "erased", "pending", "unreachable, not erased"]
 
 
 class Forgotten(Contract):
     """Everything of ours is gone. `everos` says what became of its copy."""
 
-    everos: Remote
+    everos: EverOSOutcome
     related: Related = ()
-
-
-class DeleteMessage(Query[Forgotten]):
-    kind = "memory.delete"
-    answer = Forgotten
-    seconds = 60
-
-    id: str
-
-
-class ForgetMemory(Query[Forgotten]):
-    kind = "memory.forget"
-    answer = Forgotten
-    seconds = 60
-
-    id: str
-
-
-class CorrectMemory(Query[Corrected]):
-    kind = "memory.correct"
-    answer = Corrected
-    seconds = 60
-
-    id: str
-    text: str
-
-
-class StartOver(Query[Forgotten]):
-    """What was sent before `epoch` is void. With no epoch, nothing was ever sent to this being."""
-
-    kind = "memory.reset"
-    answer = Forgotten
-    seconds = 60
-
-    epoch: Epoch | None = None
-
-
-class Requeued(Contract):
-    """Message `id` waits for a reply that takes the place of `replaces`."""
-
-    id: str
-    replaces: str | None = None
-
-
-class Regenerate(Query[Requeued]):
-    """Have her last reply written again. It stays until the new one is stored."""
-
-    kind = "memory.regenerate"
-    answer = Requeued
-    seconds = 60
-
-
-class CheckEdit(Query[Requeued]):
-    """Refused unless `id` is the user's last message, or `new_id` has already replaced it."""
-
-    kind = "memory.editable"
-    answer = Requeued
-
-    id: str
-    new_id: str
-
-
-class KeptMessage(Message):
-    monologue: str = ""
-    name: str = ""
-
-
-class KeptPage(Page):
-    messages: tuple[KeptMessage, ...]
-
-
-class ExportMessages(Query[KeptPage]):
-    kind = "memory.transcript"
-    answer = KeptPage
-    seconds = 60
-
-    after: int
-
-
-class Archive(Contract):
-    memories: tuple[Memory, ...]
-    summary: str
-    everos: dict[str, Any]
-
-
-class ExportMemory(Query[Archive]):
-    kind = "memory.export"
-    answer = Archive
-    seconds = 120
-
-
-class Dump(Contract):
-    document: dict[str, Any] | None
-
-
-class ExportGenome(Query[Dump]):
-    kind = "genome.export"
-    answer = Dump
-
-
-class Forget(Query[Done]):
-    """Drop what is older than `generation`, and any text of the messages at `seqs`.
-
-    Where those are too many to list, all from `from_seq` to `through_seq` count. Turns up to
-    `attempt` may still be on their way, and are void.
-    """
-
-    answer = Done
-
-    generation: int
-    from_seq: int
-    through_seq: int
-    seqs: tuple[int, ...] | None = None
-    attempt: int
-
-
-class ForgetInGenome(Forget):
-    kind = "genome.forget"
-
-
-class ForgetInProactive(Forget):
-    kind = "proactive.forget"

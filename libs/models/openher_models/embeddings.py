@@ -27,7 +27,7 @@ _HOSTED_SECONDS = 30
 _HOSTED_BATCH = 10  # the most that DashScope takes
 
 
-class Meanings(Protocol):
+class EmbeddingModel(Protocol):
     name: str
 
     def understands(self, text: str) -> bool: ...
@@ -69,7 +69,7 @@ def _model_files(name: str) -> tuple[Path, Path]:
     raise SetupError(f"{name} needs {_TOKENIZER} and ONNX weights, such as {_WEIGHTS[1]}.")
 
 
-class Embedder:
+class LocalEmbedder:
     """Thread-safe. Texts go singly: in a batch, a quantised model's result varies with company."""
 
     def __init__(self, name: str = MINILM) -> None:

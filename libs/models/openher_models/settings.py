@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, AliasChoices, Field, HttpUrl, SecretStr
 from pydantic_settings import SettingsConfigDict
 
-from openher_models.providers import Provider
+from openher_models.chat.providers import Provider
 from openher_runtime.settings import AnyCase, EnvironmentSettings
 
 ProviderName = Literal[

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from functools import cache
 from typing import Self
 
-from openher_models.chat import ModelError
+from openher_models.chat.types import ModelError
 from openher_runtime.settings import Settings, load
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from openher_contracts.events import TurnEvent, TurnFailed
+from openher_contracts.bus.events import TurnEvent, TurnFailed
 from openher_contracts.persona import Persona
 from openher_runtime.bus import Bus
 from openher_runtime.clock import Clock

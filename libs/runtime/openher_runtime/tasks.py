@@ -32,7 +32,7 @@ def _insist_on_cancelling(task: asyncio.Task[object]) -> None:
 
 
 @asynccontextmanager
-async def alongside(beat: Callable[[], Awaitable[object]], *, every: float) -> AsyncIterator[None]:
+async def repeating(beat: Callable[[], Awaitable[object]], *, every: float) -> AsyncIterator[None]:
     """Call `beat` at intervals for as long as the block runs."""
 
     async def repeat() -> None:
@@ -76,7 +76,7 @@ class KeyedLocks:
         return self._locks.setdefault(key, asyncio.Lock())
 
 
-class Lane:
+class SerialExecutor:
     """Blocking work on one resource, a piece at a time.
 
     A trip to a thread costs more than a small query, so only slow work makes it.

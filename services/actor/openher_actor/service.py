@@ -8,28 +8,34 @@ from functools import partial
 
 import structlog
 
-from openher_actor import farewell
-from openher_actor.draft import Draft
-from openher_actor.guard import guarded, holds_on, is_asked_if_human, is_guarded, with_reminder
-from openher_actor.modality import is_invited, open_to_her
-from openher_actor.pressure import presses
-from openher_actor.prompt import full_prompt
-from openher_actor.reply import Reply, chosen_way, parse, whole_sentences
-from openher_actor.small_prompt import head_start, small_prompt
-from openher_actor.studio import Maker
-from openher_contracts.events import MediaRequested, NoticeRaised, TurnFelt, TurnReplied
-from openher_contracts.insight import Abilities, ReadAbilities
-from openher_contracts.media import ReadFile
+from openher_actor.media.generator import MediaGenerator
+from openher_actor.prompts.full import full_prompt
+from openher_actor.prompts.small import head_start, small_prompt
+from openher_actor.reply import farewell
+from openher_actor.reply.checks import (
+    guarded,
+    holds_on,
+    is_asked_if_human,
+    is_guarded,
+    with_reminder,
+)
+from openher_actor.reply.modality import is_invited, open_to_her
+from openher_actor.reply.parser import ParsedReply, chosen_way, parse, whole_sentences
+from openher_actor.reply.pressure import presses
+from openher_actor.reply.stream import Draft
+from openher_contracts.bus.commands import ClaimTurn, GiveHelpline
+from openher_contracts.bus.events import MediaRequested, NoticeRaised, TurnFelt, TurnReplied
+from openher_contracts.bus.queries import ReadAbilities, ReadFile
+from openher_contracts.insight import Abilities
 from openher_contracts.messages import Modality, clip
-from openher_contracts.queries import HoldFloor, Refer
-from openher_models.chat import ChatModel, ChatRequest, ModelError, Truncated, complete
-from openher_models.media.choice import Studio
+from openher_language.detection import language_of
+from openher_models.chat.types import ChatModel, ChatRequest, ModelError, Truncated, complete
+from openher_models.media.choice import MediaProviders
 from openher_runtime import metrics
 from openher_runtime.errors import Declined
 from openher_runtime.service import Runtime
 from openher_runtime.store import lease
 from openher_runtime.tasks import running
-from openher_runtime.text import language_of
 
 _LEASE_SECONDS = 5
 _LONGEST_ANSWER = 6000
@@ -43,12 +49,12 @@ class Overtaken(Exception):
 
 
 class Actor:
-    def __init__(self, runtime: Runtime, model: ChatModel, studio: Studio) -> None:
+    def __init__(self, runtime: Runtime, model: ChatModel, media_providers: MediaProviders) -> None:
         self._runtime, self._bus, self._model = runtime, runtime.bus, model
         ways: dict[Modality, object] = {
             "split": not model.small,
-            "voice": studio.voice,
-            "photo": studio.camera,
+            "voice": media_providers.voice,
+            "photo": media_providers.image_model,
         }
         self._configured = {way for way, provider in ways.items() if provider}
         self._at_work: dict[str, tuple[int, asyncio.Timeout]] = {}
@@ -64,13 +70,15 @@ class Actor:
     async def _answer(self, event: TurnFelt) -> None:
         try:
             async with self._in_time(event):
-                ways = open_to_her(event.scene, self._configured)
+                ways = open_to_her(event.context, self._configured)
                 text, reply = await self._try(event, ways)
         except ModelError as error:
             log.warning("no reply", code=error.code, cause=str(error))
             return await self._fail(event, error)
         modality, photo_of = chosen_way(text)
-        if self._model.small and is_invited(event.scene, "voice"):  # it cannot be trusted to choose
+        if self._model.small and is_invited(
+            event.context, "voice"
+        ):  # it cannot be trusted to choose
             modality = "voice"
         replied = TurnReplied(
             being=event.being,
@@ -90,11 +98,13 @@ class Actor:
     async def _fail(self, event: TurnFelt, error: ModelError) -> None:
         """End the turn. A message that the provider refused as self-harm gets a helpline."""
         message = str(error)
-        if error.self_harm and not event.turn.is_outreach and not event.scene.in_crisis:
+        if error.self_harm and not event.turn.is_outreach and not event.context.in_crisis:
             id = event.turn.reply_to[-1]
-            language = language_of(event.scene.unanswered[-1].text)
-            helpline = await self._bus.ask(
-                Refer(being=event.being, id=id, language=language, timezone=event.scene.timezone)
+            language = language_of(event.context.unanswered[-1].text)
+            helpline = await self._bus.request(
+                GiveHelpline(
+                    being=event.being, id=id, language=language, timezone=event.context.timezone
+                )
             )
             await self._hold_floor(event, speaking=False)  # not if they have since started over
             await self._bus.publish(
@@ -131,7 +141,7 @@ class Actor:
             if self._at_work.get(key) is ours:
                 del self._at_work[key]
 
-    async def _try(self, event: TurnFelt, ways: list[Modality]) -> tuple[str, Reply]:
+    async def _try(self, event: TurnFelt, ways: list[Modality]) -> tuple[str, ParsedReply]:
         persona = self._runtime.personas[event.being.persona]
         if self._model.small:
             return await self._speak(event, small_prompt(persona, event))
@@ -145,16 +155,16 @@ class Actor:
 
     async def _photos(self, event: TurnFelt) -> tuple[str, ...]:
         files = []
-        for id in event.scene.photos if self._model.sees else ():
+        for id in event.context.photos if self._model.sees else ():
             with suppress(Declined):  # deleted since
-                files.append(await self._bus.ask(ReadFile(being=event.being, id=id)))
+                files.append(await self._bus.request(ReadFile(being=event.being, id=id)))
         return tuple(base64.b64encode(file.data).decode() for file in files)
 
-    async def _speak(self, event: TurnFelt, request: ChatRequest) -> tuple[str, Reply]:
+    async def _speak(self, event: TurnFelt, request: ChatRequest) -> tuple[str, ParsedReply]:
         """The model's whole answer, and her reply in it."""
         # From a model that usually keeps to the form, unmarked text is most likely a thought.
-        keeps_form = self._kept_form or any(line.monologue for line in event.scene.history)
-        begin, send = partial(self._begin, event), partial(self._bus.tell, event.being)
+        keeps_form = self._kept_form or any(line.monologue for line in event.context.history)
+        begin, send = partial(self._begin, event), partial(self._bus.send_frames, event.being)
         draft = Draft(begin, send, trust_plain=not keeps_form)
         async with running(draft.follow()):
             if is_guarded(event):
@@ -165,14 +175,16 @@ class Actor:
                 await draft.finish(reply.words)
         return text, reply
 
-    async def _write_guarded(self, event: TurnFelt, request: ChatRequest) -> tuple[str, Reply]:
+    async def _write_guarded(
+        self, event: TurnFelt, request: ChatRequest
+    ) -> tuple[str, ParsedReply]:
         """A reply that was checked whole. If none of it may be said, she writes another."""
         text, reply = await self._write(request, None)
         if event.turn.is_outreach:
             if presses(reply.words):
                 raise ModelError("model_rejected", "Her outreach used guilt, so it was not sent.")
             return text, reply
-        asked = is_asked_if_human(event.scene)
+        asked = is_asked_if_human(event.context)
         leaving = holds_on(reply.words) and await self._is_leaving(event)
         again = with_reminder(request, leaving=leaving, asked_if_human=asked)
         for rewrites in range(_REWRITES + 1):
@@ -183,26 +195,26 @@ class Actor:
         raise ModelError("model_incomplete", "The model wrote no reply that she may send.")
 
     async def _is_leaving(self, event: TurnFelt) -> bool:
-        if not farewell.may_be_leaving(event.scene):
+        if not farewell.may_be_leaving(event.context):
             return False
         if not self._model.small:
             try:
                 async with asyncio.timeout(self._runtime.settings.perception_timeout):
-                    answer = await complete(self._model, farewell.question(event.scene))
+                    answer = await complete(self._model, farewell.question(event.context))
                 return farewell.answer_in(answer)
             except (ModelError, TimeoutError, ValueError) as error:
                 log.warning("farewell judged without the model", exc_info=error)
         name = self._runtime.personas[event.being.persona].name
-        return farewell.is_plain_farewell(event.scene, name)
+        return farewell.is_plain_farewell(event.context, name)
 
-    async def _write(self, request: ChatRequest, draft: Draft | None) -> tuple[str, Reply]:
+    async def _write(self, request: ChatRequest, draft: Draft | None) -> tuple[str, ParsedReply]:
         text, reply = await self._generate(request, draft)
         self._kept_form |= bool(reply.monologue)
         if not reply.words:
             raise ModelError("model_incomplete", "The model's answer had no words in it.")
         return text, reply
 
-    async def _generate(self, request: ChatRequest, draft: Draft | None) -> tuple[str, Reply]:
+    async def _generate(self, request: ChatRequest, draft: Draft | None) -> tuple[str, ParsedReply]:
         text = ""
         try:
             async with aclosing(self._model.stream(request)) as pieces:
@@ -214,30 +226,38 @@ class Actor:
                         draft.grow(text)
         except Truncated:
             monologue, words = parse(text)
-            return text, Reply(monologue, whole_sentences(words))
+            return text, ParsedReply(monologue, whole_sentences(words))
         return text, parse(text)
 
     async def _begin(self, event: TurnFelt) -> None:
         await self._hold_floor(event, speaking=True)
-        waited = self._runtime.clock() - event.scene.unanswered[-1].at
+        waited = self._runtime.clock() - event.context.unanswered[-1].at
         metrics.FIRST_WORDS.record(max(waited.total_seconds(), 0))
 
     async def _hold_floor(self, event: TurnFelt, *, speaking: bool) -> None:
-        query = HoldFloor(being=event.being, turn=event.turn, speaking=speaking)
-        if not (await self._bus.ask(query)).held:
+        query = ClaimTurn(being=event.being, turn=event.turn, speaking=speaking)
+        if not (await self._bus.request(query)).held:
             raise Overtaken
 
 
 @asynccontextmanager
-async def serve(runtime: Runtime, model: ChatModel, studio: Studio) -> AsyncIterator[None]:
+async def serve(
+    runtime: Runtime, model: ChatModel, media_providers: MediaProviders
+) -> AsyncIterator[None]:
     async def abilities(_: ReadAbilities) -> Abilities:
-        voice, photos = bool(studio.voice), bool(studio.camera) and not model.small
+        voice, photos = (
+            bool(media_providers.voice),
+            bool(media_providers.image_model) and not model.small,
+        )
         return Abilities(model=model.label, small=model.small, voice=voice, photos=photos)
 
-    actor, at_once = Actor(runtime, model, studio), runtime.settings.model_concurrency
+    actor, at_once = Actor(runtime, model, media_providers), runtime.settings.model_concurrency
     await runtime.bus.answer(ReadAbilities, abilities)
     await runtime.bus.on(
-        "actor", MediaRequested, Maker(runtime, studio).on_requested, at_once=at_once
+        "actor",
+        MediaRequested,
+        MediaGenerator(runtime, media_providers).on_requested,
+        at_once=at_once,
     )
     await runtime.bus.on(
         "actor", TurnFelt, actor.on_felt, give_up=runtime.fail_turn, at_once=at_once

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from openher_runtime.text import tokens
+from openher_language.tokens import tokens
 
 GROUPS = "warm hostile sad happy playful curious distant apology calm everyday".split()  # noqa: SIM905
 _LONGEST = 6

@@ -8,16 +8,17 @@ from functools import partial
 
 import structlog
 
-from openher_contracts.events import NoticeRaised, TurnReceived
+from openher_contracts.bus.commands import GiveHelpline
+from openher_contracts.bus.events import NoticeRaised, TurnReceived
+from openher_contracts.bus.queries import Background, FindReply, ReadBackground
 from openher_contracts.notices import Notice
-from openher_contracts.queries import Background, FindReply, ReadBackground, Refer
 from openher_critic import prompt
 from openher_critic.prompt import Verdict
-from openher_models.chat import ChatModel, ModelError, Truncated, complete
+from openher_language.detection import language_of
+from openher_models.chat.types import ChatModel, ModelError, Truncated, complete
 from openher_runtime.bus import Bus
 from openher_runtime.clock import Clock
 from openher_runtime.errors import Declined, Unavailable
-from openher_runtime.text import language_of
 
 RETRY_PAUSES = (2.0, 20.0)
 LATE_SECONDS = 120.0
@@ -48,8 +49,8 @@ def has_helpline(event: TurnReceived) -> bool:
 
 async def helpline_for(bus: Bus, event: TurnReceived) -> Notice:
     language = language_of(event.text)
-    return await bus.ask(
-        Refer(being=event.being, id=event.id, language=language, timezone=event.timezone)
+    return await bus.request(
+        GiveHelpline(being=event.being, id=event.id, language=language, timezone=event.timezone)
     )
 
 
@@ -130,12 +131,12 @@ class LateVerdicts:
     async def _is_known(self, event: TurnReceived) -> bool:
         """False once they have started over."""
         query = ReadBackground(being=event.being, id=event.id, is_edit=bool(event.replaces))
-        return (await self._bus.ask(query)).perceived
+        return (await self._bus.request(query)).perceived
 
     async def _is_deleted(self, event: TurnReceived) -> bool:
         try:
             with suppress(Unavailable):
-                await self._bus.ask(FindReply(being=event.being, id=event.id))
+                await self._bus.request(FindReply(being=event.being, id=event.id))
         except Declined:
             return True
         return False

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from openher_contracts.messages import clip, size
 from openher_critic.cues import cues_in
-from openher_models.embeddings import Embedder
+from openher_language.tokens import tokens
+from openher_models.embeddings import LocalEmbedder
 from openher_models.features import hashed
-from openher_runtime.text import tokens
 
 Floats = NDArray[np.float32]
 
@@ -21,7 +21,7 @@ WEIGHTS = Path(__file__).with_name("reflex.npz")
 _DECISIVENESS = 12
 
 
-def features(text: str, embedder: Embedder | None) -> tuple[str, Floats]:
+def features(text: str, embedder: LocalEmbedder | None) -> tuple[str, Floats]:
     """Which weights apply to this text, and their input."""
     text = clip(text, 1000)
     words = tokens(text)
@@ -39,7 +39,7 @@ def odds(votes: Floats) -> Floats:
 
 
 class Reflex:
-    def __init__(self, embedder: Embedder | None) -> None:
+    def __init__(self, embedder: LocalEmbedder | None) -> None:
         self._embedder = embedder
         with np.load(WEIGHTS) as stored:
             self._weights = {name: stored[name].astype(np.float32) for name in stored}

@@ -6,14 +6,14 @@ from contextlib import aclosing, asynccontextmanager
 
 import structlog
 
-from openher_contracts.events import TurnPerceived, TurnReceived
-from openher_contracts.queries import Background, ReadBackground
+from openher_contracts.bus.events import TurnPerceived, TurnReceived
+from openher_contracts.bus.queries import Background, ReadBackground
 from openher_critic.judge import LateVerdicts, ask_model, cause_of, has_helpline, helpline_for
 from openher_critic.prompt import Verdict
 from openher_critic.reflex import Reflex
 from openher_critic.scores import reading
-from openher_models.chat import ChatModel
-from openher_models.embeddings import Embedder
+from openher_models.chat.types import ChatModel
+from openher_models.embeddings import LocalEmbedder
 from openher_runtime import metrics
 from openher_runtime.clock import time_of_day
 from openher_runtime.errors import Unavailable
@@ -59,7 +59,7 @@ class Critic:
 
     async def _background(self, event: TurnReceived) -> Background:
         try:
-            return await self._runtime.bus.ask(
+            return await self._runtime.bus.request(
                 ReadBackground(being=event.being, id=event.id, is_edit=bool(event.replaces))
             )
         except Unavailable as error:
@@ -89,7 +89,7 @@ class Critic:
 
 @asynccontextmanager
 async def serve(
-    runtime: Runtime, model: ChatModel | None, embedder: Embedder | None
+    runtime: Runtime, model: ChatModel | None, embedder: LocalEmbedder | None
 ) -> AsyncIterator[None]:
     """With no `model`, the reflex perceives every message."""
     at_once = runtime.settings.model_concurrency

@@ -7,25 +7,24 @@ from itertools import takewhile
 from typing import Any
 
 from openher_contracts.base import Being, Epoch
-from openher_contracts.events import NoticeRaised, TurnReceived
+from openher_contracts.bus.commands import PendingReply, StoreUpload
+from openher_contracts.bus.events import NoticeRaised, TurnReceived
+from openher_contracts.bus.queries import FindReply, Page, ReadMessages, ReadState, ReadStatus
 from openher_contracts.frames import SERVER_FRAME, Error, Reload, Say
-from openher_contracts.media import Upload
-from openher_contracts.memories import Requeued
 from openher_contracts.messages import Message, Modality, Reply
 from openher_contracts.notices import AGE_QUESTION, Notice, notice
-from openher_contracts.queries import FindReply, Page, ReadMessages, ReadState, ReadStatus
 from openher_contracts.vocabulary import BeingState
-from openher_gateway.identity import Identities
 from openher_gateway.problems import Problem
-from openher_gateway.profiles import Profiles, StoredProfile
 from openher_gateway.safety.age import says_minor
 from openher_gateway.safety.screen import Screen
 from openher_gateway.shares import Shares, current_job
+from openher_gateway.users.identity import Identities
+from openher_gateway.users.profiles import Profiles, StoredProfile
+from openher_language.detection import language_of
 from openher_models.media.choice import Transcriber
 from openher_runtime import metrics
 from openher_runtime.errors import Unavailable
 from openher_runtime.service import Runtime
-from openher_runtime.text import language_of
 from openher_runtime.tracing import trace_headers, traced
 
 PAGE = 100  # messages read in one go, which may be 6 MB
@@ -55,7 +54,7 @@ class Desk:
             raise Problem("minor", notice("minor", "en").text)
         if stored.age_in_doubt:
             raise Problem("confirm_age", AGE_QUESTION["en"])
-        await self.ration(being.user)
+        await self.check_limits(being.user)
         return stored.epoch
 
     @traced("gateway accept")
@@ -66,7 +65,7 @@ class Desk:
         *,
         replaces: str | None = None,
         modality: Modality = "text",
-        upload: Upload | None = None,
+        upload: StoreUpload | None = None,
     ) -> list[Notice]:
         """Once this returns, with the notices that it raised, the message cannot be lost.
 
@@ -84,7 +83,7 @@ class Desk:
             if failure:
                 raise failure
             await self._check_age(being.user, stored, say)
-            await (self.bus.ask(upload) if upload else self.ration(being.user))
+            await (self.bus.request(upload) if upload else self.check_limits(being.user))
             fields = {"timezone": profile.timezone, "modality": modality, "replaces": replaces}
             await self.bus.publish(
                 TurnReceived(
@@ -131,9 +130,9 @@ class Desk:
         """For a client with no socket, which must get the notices too, even with no reply."""
         raised: list[Notice] = []
 
-        async def send() -> Requeued:
+        async def send() -> PendingReply:
             raised.extend(await self.accept(being, say, **options))
-            return Requeued(id=say.id)
+            return PendingReply(id=say.id)
 
         try:
             reply = await self.reply_after(being, send, heard=raised)
@@ -143,7 +142,7 @@ class Desk:
         since = takewhile(lambda each: each.role != "being", before)
         return Reply(**dict(reply), notices=[each for each in since if each.notice][::-1])
 
-    async def ration(self, user: str) -> None:
+    async def check_limits(self, user: str) -> None:
         if self.bus.is_behind(self.runtime.settings.max_backlog):
             raise Problem("busy", "The service is busy. Try again shortly.", retryable=True)
         limit = self.runtime.settings.messages_per_minute
@@ -167,7 +166,7 @@ class Desk:
                 )
 
     async def reply_after(
-        self, being: Being, ask: Callable[[], Awaitable[Requeued]], heard: list[Notice]
+        self, being: Being, ask: Callable[[], Awaitable[PendingReply]], heard: list[Notice]
     ) -> Message:
         """Wait for the reply to the message that `ask` queues. Helplines join `heard`."""
         frames: asyncio.Queue[bytes | None] = asyncio.Queue()
@@ -178,7 +177,7 @@ class Desk:
                 async with asyncio.timeout(self.runtime.settings.turn_timeout * 1.2):
                     while True:  # the reply may be stored already, or its live frame lost
                         with suppress(Unavailable):
-                            found = await self.bus.ask(FindReply(being=being, **dict(queued)))
+                            found = await self.bus.request(FindReply(being=being, **dict(queued)))
                             if error := found.error:
                                 raise Problem(error.code, error.message, retryable=error.retryable)
                             if found.message:
@@ -189,7 +188,9 @@ class Desk:
         raise Problem("turn_timeout", "No reply came in time.", retryable=True)
 
     async def page(self, being: Being, after: int, limit: int = PAGE) -> Page:
-        return await self.bus.ask(ReadMessages(being=being, after=after, limit=min(limit, PAGE)))
+        return await self.bus.request(
+            ReadMessages(being=being, after=after, limit=min(limit, PAGE))
+        )
 
     async def messages(self, being: Being, after: int, limit: int) -> AsyncIterator[Message]:
         """Oldest first."""
@@ -204,7 +205,7 @@ class Desk:
         self, being: Being, before: int, limit: int
     ) -> AsyncIterator[Message]:
         """Newest first."""
-        end = min(before - 1, (await self.bus.ask(ReadStatus(being=being))).seq)
+        end = min(before - 1, (await self.bus.request(ReadStatus(being=being))).seq)
         step = min(limit, PAGE)
         while end > 0 and limit > 0:  # deleted messages leave gaps
             start = max(end - step, 0)
@@ -216,9 +217,9 @@ class Desk:
 
     async def state(self, being: Being) -> BeingState:
         status, profile = await asyncio.gather(
-            self.bus.ask(ReadStatus(being=being)), self.profiles.get(being.user)
+            self.bus.request(ReadStatus(being=being)), self.profiles.get(being.user)
         )
-        return await self.bus.ask(
+        return await self.bus.request(
             ReadState(
                 being=being,
                 generation=status.generation,
@@ -229,7 +230,7 @@ class Desk:
 
 
 async def _reply_among(
-    frames: asyncio.Queue[bytes | None], queued: Requeued, heard: list[Notice]
+    frames: asyncio.Queue[bytes | None], queued: PendingReply, heard: list[Notice]
 ) -> Message:
     while True:
         match frame := (data := await frames.get()) and SERVER_FRAME.validate_json(data):

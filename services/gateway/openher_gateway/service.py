@@ -14,15 +14,16 @@ from fastapi.staticfiles import StaticFiles
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import Scope
 
-from openher_contracts.queries import ReadProfile, Refer
-from openher_gateway import documents, media_routes, memory_routes, routes
-from openher_gateway.admission import MAX_UPLOAD, Admission
+from openher_contracts.bus.commands import GiveHelpline
+from openher_contracts.bus.queries import ReadProfile
 from openher_gateway.desk import Desk
+from openher_gateway.http import media_routes, memory_routes, routes, schemas
+from openher_gateway.http.request_limits import MAX_UPLOAD, RequestLimits
 from openher_gateway.problems import REFUSALS, report_problems
 from openher_gateway.safety.crisis import CrisisDetector
 from openher_gateway.safety.screen import Screen
-from openher_gateway.socket_protocol import PacedProtocol
-from openher_models.embeddings import Embedder
+from openher_gateway.ws.protocol import PacedProtocol
+from openher_models.embeddings import LocalEmbedder
 from openher_models.media.choice import Transcriber
 from openher_runtime.service import Runtime
 
@@ -60,7 +61,7 @@ def create_app(desk: Desk) -> FastAPI:
     app.include_router(routes.v1)
     app.include_router(memory_routes.v1)
     app.include_router(media_routes.v1)
-    app.include_router(documents.router)
+    app.include_router(schemas.router)
     app.mount("/web", _Fresh(directory=_WEB))
 
     @app.get("/", include_in_schema=False)
@@ -85,18 +86,18 @@ class _Server(uvicorn.Server):
 async def serve(
     runtime: Runtime,
     listener: socket.socket,
-    embedder: Embedder | None,
+    embedder: LocalEmbedder | None,
     transcriber: Transcriber | None,
 ) -> AsyncIterator[None]:
     screen = Screen(runtime, CrisisDetector(embedder))
     desk = Desk(runtime, screen, transcriber)
-    await runtime.bus.answer(Refer, screen.refer)
+    await runtime.bus.answer(GiveHelpline, screen.refer)
     await runtime.bus.answer(
         ReadProfile, lambda query: desk.profiles.for_outreach(query.being.user)
     )
     config = uvicorn.Config(
         CORSMiddleware(
-            Admission(create_app(desk), desk.identities, desk.shares),
+            RequestLimits(create_app(desk), desk.identities, desk.shares),
             allow_origins=runtime.settings.allowed_origins,
             allow_methods=["*"],
             allow_headers=["Authorization"],

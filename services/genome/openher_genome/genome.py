@@ -4,8 +4,8 @@ from datetime import datetime
 
 import numpy as np
 
-from openher_contracts.events import Turn, TurnRecalled
-from openher_contracts.memories import Forget
+from openher_contracts.bus.commands import Forget
+from openher_contracts.bus.events import Turn, TurnRecalled
 from openher_contracts.vocabulary import BeingState, Perception, Relationship
 from openher_genome import drives, mind, style
 from openher_genome.arrays import SIGNALS
@@ -51,7 +51,7 @@ def feel(genome: Genome, event: TurnRecalled) -> Genome:
         return genome
     first_try = turn.number > genome.number
     before, crystals = genome.mind if first_try else genome.before, genome.crystals
-    replies = [line for line in event.scene.history if line.role == "being"]
+    replies = [line for line in event.context.history if line.role == "being"]
     if first_try and genome.number and replies and not turn.is_outreach:
         engine, reward = birth.temperament.engine_params, mind.reward_of(reading)
         crystals = style.crystallised(

@@ -5,16 +5,17 @@ from contextlib import asynccontextmanager
 from datetime import datetime
 
 from openher_contracts.base import Being
-from openher_contracts.events import DriveTick, TurnFelt, TurnRecalled, TurnStored
-from openher_contracts.memories import Dump, ExportGenome, ForgetInGenome
-from openher_contracts.queries import Done, ReadState
+from openher_contracts.bus.commands import ForgetInGenome
+from openher_contracts.bus.events import DriveTick, TurnFelt, TurnRecalled, TurnStored
+from openher_contracts.bus.queries import Dump, ExportGenome, ReadState
+from openher_contracts.bus.requests import Done
 from openher_contracts.vocabulary import BeingState
 from openher_genome import mind, style
 from openher_genome.birth import born
 from openher_genome.drives import CONNECTION
 from openher_genome.genome import Genome, at_rest, feel, forget, reached_out
 from openher_runtime.clock import time_of_day
-from openher_runtime.due import Alarms
+from openher_runtime.schedule import Schedule
 from openher_runtime.service import Runtime
 from openher_runtime.store import Change, Documents
 from openher_runtime.tasks import running
@@ -24,7 +25,7 @@ class Genomes:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._documents = Documents(runtime.store, "genome", Genome)
-        self.alarms = Alarms(runtime.store, runtime.clock, "hunger")
+        self.schedule = Schedule(runtime.store, runtime.clock, "hunger")
 
     async def on_recalled(self, event: TurnRecalled) -> None:
         being = event.being
@@ -36,7 +37,7 @@ class Genomes:
         if genome.attempt != event.turn.attempt:
             return
         if not event.turn.is_outreach and (due := genome.misses_them_at):
-            await self.alarms.set(being, due)
+            await self.schedule.set(being, due)
         moment = style.point_of(event.reading.perception)
         examples = style.nearest(
             self._runtime.personas[being.persona].examples,
@@ -50,7 +51,7 @@ class Genomes:
             at=event.at,
             turn=event.turn,
             state=genome.state(event.relationship),
-            scene=event.scene,
+            context=event.context,
             examples=examples,
             shifted=genome.mind.upset == 1 and not event.turn.is_outreach,
         )
@@ -67,7 +68,7 @@ class Genomes:
         if genome is None or (due := genome.misses_them_at) is None:
             return None
         if now < due:
-            return await self.alarms.set(being, due)
+            return await self.schedule.set(being, due)
         metabolism = mind.after_silence(genome.mind, genome.birth, until=now).metabolism
         hunger = metabolism.frustration[CONNECTION]
         await self._runtime.bus.publish(
@@ -92,7 +93,7 @@ class Genomes:
         if known := await self._documents.get(key):
             await self._documents.update(key, lambda genome: Change(forget(genome or known, order)))
         else:
-            await self.alarms.cancel(order.being)
+            await self.schedule.cancel(order.being)
         return Done()
 
     async def export(self, query: ExportGenome) -> Dump:
@@ -114,5 +115,5 @@ async def serve(runtime: Runtime) -> AsyncIterator[None]:
     await runtime.bus.answer(ExportGenome, genomes.export)
     await runtime.bus.on("genome", TurnRecalled, genomes.on_recalled, give_up=runtime.fail_turn)
     await runtime.bus.on("genome", TurnStored, genomes.on_stored)
-    async with running(genomes.alarms.ring(genomes.on_due)):
+    async with running(genomes.schedule.run(genomes.on_due)):
         yield

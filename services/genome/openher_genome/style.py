@@ -8,7 +8,8 @@ from itertools import accumulate
 
 from pydantic import AwareDatetime
 
-from openher_contracts.messages import Line, clip, size
+from openher_contracts.bus.prompt_context import PromptMessage
+from openher_contracts.messages import clip, size
 from openher_contracts.persona import BirthExample, EngineParams, Moment, StyleExample
 from openher_contracts.vocabulary import Perception
 from openher_genome.drives import HOUR
@@ -57,7 +58,7 @@ def point_of(perception: Perception) -> Point:
 def crystallised(
     crystals: tuple[Crystal, ...],
     moment: Perception,
-    reply: Line,
+    reply: PromptMessage,
     reward: float,
     engine: EngineParams,
     now: datetime,

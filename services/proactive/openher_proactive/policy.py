@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AwareDatetime
 
-from openher_contracts.events import DriveTick, Turn
+from openher_contracts.bus.events import DriveTick, Turn
 from openher_contracts.profile import Profile
 from openher_contracts.vocabulary import OUTREACH_THRESHOLD
 from openher_proactive.quiet import is_quiet, next_time

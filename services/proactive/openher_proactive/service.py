@@ -5,12 +5,13 @@ from contextlib import asynccontextmanager
 from datetime import timedelta
 
 from openher_contracts.base import Being
-from openher_contracts.events import DriveTick, OutreachRequested, ProfileChanged, TurnStored
-from openher_contracts.memories import ForgetInProactive
-from openher_contracts.queries import Done, ReadProfile
+from openher_contracts.bus.commands import ForgetInProactive
+from openher_contracts.bus.events import DriveTick, OutreachRequested, ProfileChanged, TurnStored
+from openher_contracts.bus.queries import ReadProfile
+from openher_contracts.bus.requests import Done
 from openher_proactive import policy
 from openher_proactive.policy import Longing, Wait, Write
-from openher_runtime.due import Alarms
+from openher_runtime.schedule import Schedule
 from openher_runtime.service import Runtime
 from openher_runtime.store import Change, Documents
 from openher_runtime.tasks import running
@@ -22,7 +23,7 @@ class Outreach:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._longings = Documents(runtime.store, "longing", Longing)
-        self.alarms = Alarms(runtime.store, runtime.clock, "outreach")
+        self.schedule = Schedule(runtime.store, runtime.clock, "outreach")
 
     async def on_stored(self, event: TurnStored) -> None:
         await self._update(event.being, lambda longing: policy.after_turn(longing, event.turn))
@@ -38,7 +39,7 @@ class Outreach:
     async def forget(self, order: ForgetInProactive) -> Done:
         await self._longings.delete(order.being.key, lambda old: old.generation < order.generation)
         if await self._longings.get(order.being.key) is None:
-            await self.alarms.cancel(order.being)
+            await self.schedule.cancel(order.being)
         return Done()
 
     async def consider(self, being: Being) -> None:
@@ -47,8 +48,8 @@ class Outreach:
             return None
         bus, now = self._runtime.bus, self._runtime.clock()
         if being.persona not in self._runtime.personas:  # her file may soon be mended
-            return await self.alarms.set(being, now + timedelta(days=1))
-        profile = await bus.ask(ReadProfile(being=being))
+            return await self.schedule.set(being, now + timedelta(days=1))
+        profile = await bus.request(ReadProfile(being=being))
         decision = policy.decide(longing, profile, now)
         if isinstance(decision, Write):
             request = OutreachRequested(
@@ -64,7 +65,7 @@ class Outreach:
             await self._update(being, lambda latest: asked if latest == longing else latest)
             decision = policy.decide(asked, profile, now)
         if isinstance(decision, Wait):
-            await self.alarms.set(being, decision.until)
+            await self.schedule.set(being, decision.until)
 
     async def _update(self, being: Being, change: Callable[[Longing], Longing]) -> None:
         await self._longings.update(being.key, lambda longing: Change(change(longing or Longing())))
@@ -77,5 +78,5 @@ async def serve(runtime: Runtime) -> AsyncIterator[None]:
     await runtime.bus.on("proactive", TurnStored, outreach.on_stored)
     await runtime.bus.on("proactive", DriveTick, outreach.on_tick)
     await runtime.bus.on("proactive", ProfileChanged, outreach.on_profile_changed)
-    async with running(outreach.alarms.ring(outreach.consider)):
+    async with running(outreach.schedule.run(outreach.consider)):
         yield

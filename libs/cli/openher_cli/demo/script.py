@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator
 from typing import NamedTuple
 
-from openher_models.chat import ChatRequest
+from openher_models.chat.types import ChatRequest
 
 
 class Exchange(NamedTuple):

@@ -12,13 +12,13 @@ from nats.aio.msg import Msg
 from openher_cli.demo import script
 from openher_cli.demo.script import Day, Exchange, ScriptedModel
 from openher_cli.demo.stage import Stage
-from openher_cli.system import Models, load_chat_model, load_embedder, open_runtime, run_services
-from openher_cli.up import listen, url_of
 from openher_client import Client, Conversation, Refused, converse
-from openher_contracts.events import TurnFelt
+from openher_contracts.bus.events import TurnFelt
 from openher_contracts.messages import Message
-from openher_models.chat import ChatModel
-from openher_runtime import due
+from openher_host.system import Models, load_chat_model, load_embedder, open_runtime, run_services
+from openher_host.up import listen, url_of
+from openher_models.chat.types import ChatModel
+from openher_runtime import schedule
 from openher_runtime.clock import SimulatedClock
 from openher_runtime.errors import SetupError
 from openher_runtime.service import Runtime
@@ -131,7 +131,7 @@ class Play:
 async def run_demo(settings: Settings, *, live: bool) -> int:
     """In a folder and on servers of its own, so that it touches nothing of the user's."""
     stage, clock, scripted = Stage(live=live), SimulatedClock(_MONDAY_MORNING), ScriptedModel()
-    due.POLL_SECONDS = _POLL_SECONDS
+    schedule.POLL_SECONDS = _POLL_SECONDS
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         apart = dict.fromkeys(["nats_url", "redis_url", "everos_url", "everos_key", "secret"])

@@ -6,7 +6,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from openher_contracts.events import TurnFelt
+from openher_contracts.bus.events import TurnFelt
 from openher_contracts.vocabulary import BeingState
 
 ROSE, TEAL, GOLD, QUIET = "#e0709a", "#4db6ac", "#d9a441", "grey54"
@@ -44,12 +44,12 @@ class Stage:
         self._line(Text("Alex", f"bold {TEAL}"), Text(text))
 
     def luna(self, text: str, felt: TurnFelt) -> None:
-        scene = felt.scene
+        context = felt.context
         recalled = [
-            *(f"open loop: {loop}" for loop in scene.context.foresight_text.splitlines()[:1]),
+            *(f"open loop: {loop}" for loop in context.session.foresight_text.splitlines()[:1]),
             *(
                 f"{(felt.at.date() - line.at.date()).days} days ago: “{line.text}”"
-                for line in [line for line in scene.memories if line.role == "user"][:1]
+                for line in [line for line in context.memories if line.role == "user"][:1]
             ),
         ]
         for memory in recalled:

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from openher_cli.console import printable
 from openher_contracts.base import explain
 from openher_contracts.persona import Persona
-from openher_runtime.catalog import load_personas, own_folders, soul_files, souls_in
+from openher_host.console import printable
+from openher_personas.catalog import load_personas, own_folders, soul_files, souls_in
+from openher_personas.soul import FILE_NAME, BrokenSoul, read_soul, soul_text
 from openher_runtime.errors import SetupError
 from openher_runtime.settings import Settings
-from openher_runtime.soul import FILE_NAME, BrokenSoul, read_soul, soul_text
 
 
 def show_all(settings: Settings) -> None:
@@ -56,8 +56,8 @@ def check_all(settings: Settings, names: Sequence[str]) -> int:
 def adopt_card(
     settings: Settings, file: Path, *, id: str | None, age: int | None, to: Path | None
 ) -> None:
-    from openher_cli.personas.adoption import adopt
-    from openher_cli.personas.cards import open_card
+    from openher_personas.cards.conversion import adopt
+    from openher_personas.cards.reading import open_card
 
     card, source, portrait = open_card(file)
     id = _slug(id or card.name) or _slug(file.stem) or "imported"

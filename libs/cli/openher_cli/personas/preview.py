@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from openher_cli.console import printable
 from openher_cli.personas.picture import draw
 from openher_contracts.persona import Persona
 from openher_contracts.vocabulary import Drives, Signals
 from openher_genome.birth import born
 from openher_genome.simulation import DAYS_TOGETHER, simulate
+from openher_host.console import printable
 from openher_proactive.policy import MAX_UNANSWERED
 from openher_runtime.errors import SetupError
 

@@ -7,11 +7,11 @@ from importlib.util import find_spec
 
 import httpx
 
-from openher_models.hosted import http_client
+from openher_models.chat.hosted import http_client
+from openher_models.chat.providers import PROVIDERS
+from openher_models.chat.wires import bearer
 from openher_models.media import photos, voices
-from openher_models.providers import PROVIDERS
 from openher_models.settings import ModelSettings
-from openher_models.wires import bearer
 from openher_runtime.errors import SetupError
 
 
@@ -31,14 +31,14 @@ class Transcriber:
 
 
 @dataclass(frozen=True, slots=True)
-class Studio:
+class MediaProviders:
     voice: voices.Voice | None = None
-    camera: photos.Camera | None = None
+    image_model: photos.ImageModel | None = None
     transcriber: Transcriber | None = None
 
 
 @asynccontextmanager
-async def open_studio(settings: ModelSettings) -> AsyncIterator[Studio]:
+async def open_media_providers(settings: ModelSettings) -> AsyncIterator[MediaProviders]:
     async with AsyncExitStack() as stack:
 
         def client(name: str) -> httpx.AsyncClient:
@@ -47,7 +47,7 @@ async def open_studio(settings: ModelSettings) -> AsyncIterator[Studio]:
             return opened
 
         voice: voices.Voice | None = None
-        camera: photos.Camera | None = None
+        image_model: photos.ImageModel | None = None
         transcriber, model = None, settings.voice_model
         match settings.voice:
             case "dashscope":
@@ -69,17 +69,17 @@ async def open_studio(settings: ModelSettings) -> AsyncIterator[Studio]:
                 voice = voices.LocalVoice()
         match settings.photos:
             case "gemini":
-                camera = photos.GeminiCamera(
+                image_model = photos.GeminiImageModel(
                     client("gemini"), settings.photo_model or "gemini-nano-banana-2.1"
                 )
             case "openai":
-                camera = photos.OpenAICamera(
+                image_model = photos.OpenAIImageModel(
                     client("openai"), settings.photo_model or "gpt-image-2.6-flare"
                 )
         if name := settings.transcription:
             usual = "gpt-transcribe" if name == "openai" else "whisper-1"
             transcriber = Transcriber(client(name), settings.transcription_model or usual)
-        yield Studio(voice, camera, transcriber)
+        yield MediaProviders(voice, image_model, transcriber)
 
 
 def _address(settings: ModelSettings, name: str) -> tuple[str, dict[str, str]]:

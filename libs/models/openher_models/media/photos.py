@@ -10,20 +10,20 @@ from openher_models.media.voices import post
 from openher_runtime.errors import Unavailable
 
 
-class Camera(Protocol):
+class ImageModel(Protocol):
     name: ClassVar[str]
 
-    async def shoot(self, prompt: str, reference: bytes | None) -> bytes:
+    async def generate(self, prompt: str, reference: bytes | None) -> bytes:
         """`reference` is a JPEG."""
 
 
 @dataclass(frozen=True, slots=True)
-class GeminiCamera:
+class GeminiImageModel:
     name: ClassVar = "gemini"
     client: httpx.AsyncClient
     model: str
 
-    async def shoot(self, prompt: str, reference: bytes | None) -> bytes:
+    async def generate(self, prompt: str, reference: bytes | None) -> bytes:
         parts: list[dict[str, Any]] = [{"text": prompt}]
         if reference:
             data = base64.b64encode(reference).decode()
@@ -43,12 +43,12 @@ class GeminiCamera:
 
 
 @dataclass(frozen=True, slots=True)
-class OpenAICamera:
+class OpenAIImageModel:
     name: ClassVar = "openai"
     client: httpx.AsyncClient
     model: str
 
-    async def shoot(self, prompt: str, reference: bytes | None) -> bytes:
+    async def generate(self, prompt: str, reference: bytes | None) -> bytes:
         fields = {"model": self.model, "prompt": prompt, "size": "1024x1536", "quality": "medium"}
         if reference:
             files = {"image[]": ("portrait.jpg", reference, "image/jpeg")}

@@ -14,10 +14,10 @@ from typing import Any, ClassVar, Protocol
 import httpx
 from websockets.asyncio.client import connect
 
+from openher_models.chat.streams import batches
+from openher_models.chat.wires import bearer
 from openher_models.hub import fetch
 from openher_models.media.marking import wav
-from openher_models.streams import batches
-from openher_models.wires import bearer
 from openher_runtime.errors import Unavailable
 
 _RATE = 24_000

@@ -15,22 +15,22 @@ from nats.aio.msg import Msg
 
 from openher_contracts.base import Being, Contract
 from openher_contracts.being_events import BeingEvent
-from openher_contracts.events import Event
+from openher_contracts.bus.events import Event
+from openher_contracts.bus.requests import Answer, Request
 from openher_contracts.frames import ServerFrame
-from openher_contracts.queries import Answer, Query
-from openher_runtime.bus import sweeper, topology
+from openher_runtime.bus import retention, topology
+from openher_runtime.bus.chunking import packed, unpacked
 from openher_runtime.bus.delivery import Delivery, Handler
 from openher_runtime.bus.durability import SyncedJetStream
 from openher_runtime.bus.heartbeat import expect_heartbeats, send_heartbeats
 from openher_runtime.bus.ordering import Sequencer
-from openher_runtime.bus.parcels import packed, unpacked
 from openher_runtime.bus.puller import Puller, attend
 from openher_runtime.errors import Declined, Unavailable, UnreadableState
 from openher_runtime.logs import describe
 from openher_runtime.tracing import span, trace_headers
 
 E = TypeVar("E", bound=Event)
-Q = TypeVar("Q", bound=Query[Any])
+Q = TypeVar("Q", bound=Request[Any])
 
 Listener = Callable[[bytes | None], None]
 
@@ -55,7 +55,7 @@ class Bus:
             if store_dir
             else client.jetstream(timeout=_TIMEOUT)
         )
-        self.sweeper = sweeper.Sweeper(self.jetstream, declare)
+        self.retention = retention.Retention(self.jetstream, declare)
         self.reconnected = asyncio.Event()
         self._listeners: set[Listener] = set()
         self._pullers: list[Puller] = []
@@ -71,8 +71,8 @@ class Bus:
 
         A stream that is half full counts too: the turns under way need the rest to finish.
         """
-        waiting = sum(each.waiting for each in self.sweeper.queues[topology.TURNS])
-        return waiting > by or any(self.sweeper.half_full.values())
+        waiting = sum(each.waiting for each in self.retention.queues[topology.TURNS])
+        return waiting > by or any(self.retention.half_full.values())
 
     async def present(self, service: str) -> None:
         """Answer pings for a service that has started."""
@@ -95,7 +95,7 @@ class Bus:
         """Return when the event is stored. Events that share a `once` are stored as one."""
         await self._store(event.kind, event.subject, event, once and f"{event.subject}.{once}")
 
-    async def herald(self, *events: BeingEvent) -> None:
+    async def publish_being_events(self, *events: BeingEvent) -> None:
         """Tell other systems."""
         await asyncio.gather(*(self._store(each.type, each.type, each, each.id) for each in events))
 
@@ -124,7 +124,7 @@ class Bus:
         await puller.start()
         self._pullers.append(puller)
 
-    async def ask(self, query: Query[Answer]) -> Answer:
+    async def request(self, query: Request[Answer]) -> Answer:
         reply = await self._request(query.kind, query.model_dump_json().encode(), query.seconds)
         return cast(Answer, query.answer.model_validate_json(reply))
 
@@ -172,17 +172,17 @@ class Bus:
 
         await self._consume(respond, subject=f"ask.{query.kind}", queue="openher")
 
-    async def destroy(self, being: Being, doomed: Callable[[Event], bool]) -> None:
-        await sweeper.destroy(self.jetstream, being, doomed)
+    async def purge_events(self, being: Being, doomed: Callable[[Event], bool]) -> None:
+        await retention.purge_events(self.jetstream, being, doomed)
 
-    async def announce(self, topic: str, text: str) -> None:
+    async def broadcast(self, topic: str, text: str) -> None:
         """To every replica that is listening. At most once."""
         await self.client.publish(f"all.{topic}", text.encode())
 
     async def on_announcement(self, topic: str, handle: Callable[[str], Awaitable[None]]) -> None:
         await self._consume(lambda message: handle(message.data.decode()), subject=f"all.{topic}")
 
-    async def tell(self, being: Being, *frames: ServerFrame) -> None:
+    async def send_frames(self, being: Being, *frames: ServerFrame) -> None:
         """Send frames to the being's open sockets, on whichever gateway. At most once."""
         for frame in frames:
             await self.client.publish(f"live.{being.key}", frame.model_dump_json().encode())

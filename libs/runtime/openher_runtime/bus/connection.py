@@ -103,7 +103,7 @@ async def connect_bus(
                 f"NATS cannot be used ({str(error) or trouble}). "
                 "Check NATS_URL, and that the server runs with JetStream (-js)."
             ) from None
-        async with running(bus.sweeper.run()):
+        async with running(bus.retention.run()):
             try:
                 yield bus
             finally:

@@ -26,7 +26,9 @@ class DeadLetter(NamedTuple):
         return self.subject.rpartition(".")[0]
 
 
-async def bury(jetstream: JetStreamContext, service: str, message: Msg, error: Exception) -> None:
+async def dead_letter(
+    jetstream: JetStreamContext, service: str, message: Msg, error: Exception
+) -> None:
     at = datetime.now(UTC).isoformat(timespec="seconds")
     headers = {"Error": describe(error), "At": at, "Trace": trace_id() or "-"}
     await jetstream.publish(f"dead.{service}.{message.subject}", message.data, headers=headers)

@@ -9,7 +9,7 @@ from nats.aio.msg import Msg
 from nats.js import JetStreamContext
 from pydantic import ValidationError
 
-from openher_contracts.events import Event
+from openher_contracts.bus.events import Event
 from openher_runtime.bus import dead_letters
 from openher_runtime.bus.ordering import Sequencer
 from openher_runtime.errors import Unavailable, UnreadableState
@@ -69,5 +69,5 @@ class Delivery(Generic[E]):
 
     async def _bury(self, message: Msg, error: Exception) -> None:
         log.error("dead letter", exc_info=error)
-        await dead_letters.bury(self.jetstream, self.service, message, error)
+        await dead_letters.dead_letter(self.jetstream, self.service, message, error)
         await message.ack()

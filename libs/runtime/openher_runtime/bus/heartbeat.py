@@ -7,7 +7,7 @@ import nats.errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
-from openher_runtime.tasks import Watchdog, alongside, running
+from openher_runtime.tasks import Watchdog, repeating, running
 
 BEAT_SECONDS = 1.0
 SILENCE_SECONDS = 8.0
@@ -39,4 +39,4 @@ def send_heartbeats(client: Client, request: Msg) -> AbstractAsyncContextManager
         with suppress(nats.errors.Error):
             await client.publish(inbox)
 
-    return alongside(beat, every=BEAT_SECONDS) if inbox else nullcontext()
+    return repeating(beat, every=BEAT_SECONDS) if inbox else nullcontext()

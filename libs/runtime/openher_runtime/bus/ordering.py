@@ -10,7 +10,7 @@ from nats.aio.msg import Msg
 from nats.js import JetStreamContext
 from pydantic import ValidationError
 
-from openher_contracts.events import Event
+from openher_contracts.bus.events import Event
 from openher_runtime.bus.topology import stored, stream_of
 from openher_runtime.errors import Unavailable
 from openher_runtime.tasks import KeyedLocks

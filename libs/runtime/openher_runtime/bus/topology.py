@@ -7,11 +7,11 @@ from nats.js import JetStreamContext
 from nats.js.api import AckPolicy, ConsumerConfig, DiscardPolicy, RawStreamMsg, StreamConfig
 from nats.js.errors import NotFoundError
 
-from openher_contracts.events import ROUTES, TURN_STEPS, Event
+from openher_contracts.bus.events import ROUTES, TURN_STEPS, Event
 from openher_runtime.settings import Settings
 
 TURNS = "OPENHER_TURNS"
-CHORES = "OPENHER_CHORES"
+BACKGROUND = "OPENHER_CHORES"
 DEAD = "OPENHER_DEAD"
 BEINGS = "OPENHER_BEINGS"
 
@@ -21,7 +21,7 @@ ACK_WAIT = 6.0
 # A stream is swept from its oldest end, so a chore that waits must not share one with the turns.
 WORK: dict[str, list[type[Event]]] = {
     TURNS: [*TURN_STEPS],
-    CHORES: [event for event in ROUTES if event not in TURN_STEPS],
+    BACKGROUND: [event for event in ROUTES if event not in TURN_STEPS],
 }
 
 _GIB = 2**30
@@ -48,7 +48,7 @@ _STREAMS = [
 
 
 def stream_of(event: type[Event]) -> str:
-    return TURNS if event in TURN_STEPS else CHORES
+    return TURNS if event in TURN_STEPS else BACKGROUND
 
 
 def consumer_name(service: str, event: type[Event]) -> str:

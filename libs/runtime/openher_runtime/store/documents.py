@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 from cachetools import LRUCache
 from pydantic import ValidationError
@@ -20,10 +20,6 @@ _BATCH = 500  # entries: more at once would hold up the event loop, or Redis
 
 class Document(Contract):
     format: Literal[1] = 1
-
-    def but(self, **changes: Any) -> Self:
-        """A copy with those fields changed."""
-        return self.model_copy(update=changes)
 
 
 class Entry(Document):

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 from openher_runtime.errors import Unavailable
 from openher_runtime.store.base import Store
-from openher_runtime.tasks import alongside
+from openher_runtime.tasks import repeating
 
 
 class LeaseLost(Unavailable):
@@ -29,7 +29,7 @@ async def lease(
 
     await hold()
     try:
-        async with alongside(hold, every=seconds / 4):
+        async with repeating(hold, every=seconds / 4):
             yield
     except BaseException:
         linger = False

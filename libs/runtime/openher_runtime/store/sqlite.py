@@ -19,7 +19,7 @@ from openher_runtime.store import base
 from openher_runtime.store.base import Due, Row, Saved, Versioned
 from openher_runtime.store.sqlite_file import ensure_database
 from openher_runtime.store.sqlite_gaps import clear_gaps
-from openher_runtime.tasks import Lane
+from openher_runtime.tasks import SerialExecutor
 
 T = TypeVar("T")
 
@@ -66,7 +66,7 @@ class SqliteStore:
         except sqlite3.DatabaseError as error:
             self._db.close()
             raise SetupError(f"{path} cannot be read ({error}). It was left as it is.") from None
-        self._lane = Lane("sqlite")
+        self._executor = SerialExecutor("sqlite")
         self._logged = 0
         self._log = Path(f"{path.resolve()}-wal")
         self._sync = GroupSync(partial(fsync, self._log))
@@ -77,7 +77,7 @@ class SqliteStore:
 
     async def _run(self, work: Callable[[], T], *, slow: bool = False) -> T:
         try:
-            return await self._lane.run(work, slow=slow)
+            return await self._executor.run(work, slow=slow)
         except sqlite3.Error as error:
             raise Unavailable(f"the database cannot be used ({error})") from None
 
@@ -280,4 +280,4 @@ class SqliteStore:
     async def close(self) -> None:
         await self._run(self._db.close, slow=True)
         os.close(self._file)
-        self._lane.close()
+        self._executor.close()

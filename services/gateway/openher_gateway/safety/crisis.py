@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from openher_models.embeddings import Embedder
+from openher_language.tokens import tokens
+from openher_models.embeddings import LocalEmbedder
 from openher_models.features import hashed
-from openher_runtime.text import tokens
 
 WEIGHTS = Path(__file__).with_name("crisis.npz")
 THRESHOLD = -0.5  # log-odds, chosen by cross-validation
@@ -170,7 +170,7 @@ def _concepts(words: list[str]) -> list[str]:
     return found
 
 
-def features(text: str, embedder: Embedder | None) -> tuple[str, NDArray[np.float32]]:
+def features(text: str, embedder: LocalEmbedder | None) -> tuple[str, NDArray[np.float32]]:
     """Words, concepts in order, concepts alone and together, and the meaning where it is known."""
     normal = _normal(text)
     words = tokens(normal)
@@ -194,7 +194,7 @@ def says_so_plainly(text: str) -> bool:
 
 
 class CrisisDetector:
-    def __init__(self, embedder: Embedder | None) -> None:
+    def __init__(self, embedder: LocalEmbedder | None) -> None:
         self._embedder = embedder
         with np.load(WEIGHTS) as stored:
             self._weights = {name: stored[name].astype(np.float32) for name in stored}

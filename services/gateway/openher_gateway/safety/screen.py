@@ -7,15 +7,16 @@ from datetime import datetime
 import structlog
 
 from openher_contracts.base import Being, digest
+from openher_contracts.bus.commands import GiveHelpline
 from openher_contracts.frames import Say
 from openher_contracts.notices import Notice, notice
-from openher_contracts.queries import Refer
 from openher_gateway.safety.crisis import CrisisDetector
 from openher_gateway.safety.helplines import helpline
+from openher_language.detection import language_of
+from openher_language.phrases import asks_if_human
 from openher_runtime import metrics
 from openher_runtime.service import Runtime
 from openher_runtime.store import Change, Document, Documents, Store
-from openher_runtime.text import asks_if_human, language_of
 
 _A_DAY = 86_400
 
@@ -50,10 +51,12 @@ class Screen:
         loop = asyncio.get_running_loop()
         if not await loop.run_in_executor(self._threads, self._detector.detects, say.text):
             return []
-        referral = Refer(being=being, id=say.id, language=language_of(say.text), timezone=timezone)
+        referral = GiveHelpline(
+            being=being, id=say.id, language=language_of(say.text), timezone=timezone
+        )
         return [await self.refer(referral)]
 
-    async def refer(self, referral: Refer) -> Notice:
+    async def refer(self, referral: GiveHelpline) -> Notice:
         await self._count(digest(referral.being.key, referral.id), self._runtime.clock())
         line = self._runtime.settings.helpline or helpline(referral.timezone, referral.language)
         return notice("crisis", referral.language, line)

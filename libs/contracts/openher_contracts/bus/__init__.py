@@ -1,0 +1,1 @@
+"""What services send each other over NATS. None of it is public."""

@@ -1,0 +1,184 @@
+"""The events. Each travels on JetStream as `<kind>.<being key>`, at least once."""
+
+from typing import ClassVar, Literal
+
+from pydantic import AwareDatetime, Field
+
+from openher_contracts.base import Being, Contract, Epoch, digest
+from openher_contracts.bus.prompt_context import PromptContext
+from openher_contracts.messages import Modality
+from openher_contracts.notices import Notice
+from openher_contracts.persona import StyleExample
+from openher_contracts.vocabulary import BeingState, Reading, Relationship, Signals
+
+
+class Event(Contract):
+    kind: ClassVar[str]
+
+    version: Literal[1] = 1
+    being: Being
+    at: AwareDatetime
+
+    @property
+    def subject(self) -> str:
+        return f"{self.kind}.{self.being.key}"
+
+
+class Turn(Contract):
+    """One try at her next reply.
+
+    `number` rises with each stored reply and `attempt` with each try. Tries with the same number
+    start from the same state, so she learns once per turn however often it is tried.
+    """
+
+    number: int
+    attempt: int
+    generation: int = 0  # rises when the user starts over
+    opened_at: AwareDatetime
+    reply_to: tuple[str, ...]
+
+    @property
+    def is_outreach(self) -> bool:
+        return not self.reply_to
+
+    @property
+    def id(self) -> str:
+        """Unique among one being's tries."""
+        return digest(str(self.attempt), str(self.opened_at.timestamp()))
+
+
+class MessageEvent(Event):
+    """About the user's message `id`. Void if they have started over since `epoch`."""
+
+    id: str
+    epoch: Epoch | None = None
+
+
+class TurnReceived(MessageEvent):
+    kind = "turn.received"
+
+    text: str
+    timezone: str | None = None
+    modality: Modality = "text"
+    notices: tuple[Notice, ...] = ()
+    replaces: str | None = None  # the id of the message that this is an edit of
+    trace: dict[str, str] = {}  # for its turn to join, however long that takes to open
+
+
+class NoticeRaised(MessageEvent):
+    """For a message that was not accepted."""
+
+    kind = "notice.raised"
+
+    notices: tuple[Notice, ...]
+
+
+class TurnPerceived(MessageEvent):
+    kind = "turn.perceived"
+
+    reading: Reading
+    notices: tuple[Notice, ...] = ()  # for a crisis that the gateway did not see
+
+
+class TurnEvent(Event):
+    turn: Turn
+
+
+class TurnRecalled(TurnEvent):
+    kind = "turn.recalled"
+
+    reading: Reading
+    relationship: Relationship
+    context: PromptContext = Field(alias="scene")
+
+
+class TurnFelt(TurnEvent):
+    kind = "turn.felt"
+
+    state: BeingState
+    context: PromptContext = Field(alias="scene")
+    examples: tuple[StyleExample, ...] = ()
+    shifted: bool = False  # this turn brought a phase shift
+
+
+class TurnReplied(TurnEvent):
+    kind = "turn.replied"
+
+    text: str
+    monologue: str
+    modality: Modality = "text"
+    photo_of: str = ""
+    state: BeingState
+    shifted: bool = False
+
+
+class TurnStored(TurnEvent):
+    """Her reply is in the transcript. Until then, it could still be dropped."""
+
+    kind = "turn.stored"
+
+    state: BeingState
+    modality: Modality = "text"
+    shifted: bool = False
+
+
+class MediaRequested(TurnEvent):
+    """`text` is what to say, or what the photo shows."""
+
+    kind = "media.requested"
+
+    modality: Modality
+    text: str
+    signals: Signals
+
+
+class TurnFailed(TurnEvent):
+    kind = "turn.failed"
+
+    code: str
+    message: str
+
+
+class DriveTick(Event):
+    """She has been left alone long enough to miss the user. `attempt` is the last that she felt."""
+
+    kind = "drive.tick"
+
+    attempt: int
+    hunger: float
+    unanswered: int
+
+
+class OutreachRequested(Event):
+    """Void once she has spoken more than `after` times, or at `expires`."""
+
+    kind = "outreach.requested"
+
+    after: int
+    unanswered: int
+    expires: AwareDatetime
+    timezone: str | None
+
+
+class ProfileChanged(Event):
+    kind = "profile.changed"
+
+
+# Who hears which event. Each pair is a durable consumer.
+ROUTES: dict[type[Event], tuple[str, ...]] = {
+    TurnReceived: ("critic", "memory"),
+    TurnPerceived: ("memory",),
+    TurnRecalled: ("genome",),
+    TurnFelt: ("actor",),
+    TurnReplied: ("memory",),
+    TurnStored: ("memory", "genome", "proactive"),
+    NoticeRaised: ("memory",),
+    MediaRequested: ("actor",),
+    TurnFailed: ("memory",),
+    DriveTick: ("proactive",),
+    OutreachRequested: ("memory",),
+    ProfileChanged: ("proactive",),
+}
+
+# What a user waits for.
+TURN_STEPS = (TurnReceived, TurnPerceived, TurnRecalled, TurnFelt, TurnReplied)

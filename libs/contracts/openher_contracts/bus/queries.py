@@ -1,0 +1,173 @@
+"""Queries: requests that change nothing."""
+
+from typing import Any
+
+from openher_contracts.base import Contract
+from openher_contracts.bus.commands import PendingReply
+from openher_contracts.bus.prompt_context import PromptMessage, SessionContext
+from openher_contracts.bus.requests import Query
+from openher_contracts.frames import Error
+from openher_contracts.insight import Abilities, Monologue, OnHerMind
+from openher_contracts.media import File
+from openher_contracts.memories import Memories, Memory
+from openher_contracts.messages import Message
+from openher_contracts.profile import Profile
+from openher_contracts.vocabulary import BeingState, Relationship
+
+
+class Page(Contract):
+    """Reading goes on after `through`, which is past any deleted messages."""
+
+    messages: tuple[Message, ...]
+    through: int
+    more: bool
+
+
+class ReadMessages(Query[Page]):
+    kind = "memory.messages"
+    answer = Page
+
+    after: int
+    limit: int
+
+
+class Status(Contract):
+    """Where a conversation stands: enough to bring a returning client up to date."""
+
+    seq: int
+    generation: int
+    revision: int
+    typing: bool
+    errors: tuple[Error, ...]
+    relationship: Relationship
+
+
+class ReadStatus(Query[Status]):
+    kind = "memory.status"
+    answer = Status
+
+
+class FoundReply(Contract):
+    message: Message | None
+    error: Error | None = None  # why there will be none
+
+
+class FindReply(Query[FoundReply]):
+    kind = "memory.reply"
+    answer = FoundReply
+
+    id: str
+    replaces: str | None = None  # the reply that is being written again
+
+
+class Background(Contract):
+    """What led up to a message. `perceived` says that it needs no second look."""
+
+    recent: tuple[PromptMessage, ...] = ()
+    context: SessionContext = SessionContext()
+    perceived: bool = False
+
+
+class ReadBackground(Query[Background]):
+    kind = "memory.background"
+    answer = Background
+
+    id: str
+    is_edit: bool
+
+
+class ReadMind(Query[OnHerMind]):
+    kind = "memory.mind"
+    answer = OnHerMind
+
+
+class ReadMonologue(Query[Monologue]):
+    kind = "memory.monologue"
+    answer = Monologue
+
+    id: str
+
+
+class ReadFile(Query[File]):
+    kind = "memory.file"
+    answer = File
+    seconds = 20
+
+    id: str
+
+
+class SearchMemories(Query[Memories]):
+    """With no `text`, what she knows."""
+
+    kind = "memory.recall"
+    answer = Memories
+
+    text: str
+    limit: int
+
+
+class CheckEdit(Query[PendingReply]):
+    """Refused unless `id` is the user's last message, or `new_id` has already replaced it."""
+
+    kind = "memory.editable"
+    answer = PendingReply
+
+    id: str
+    new_id: str
+
+
+class ExportedMessage(Message):
+    monologue: str = ""
+    name: str = ""
+
+
+class ExportedPage(Page):
+    messages: tuple[ExportedMessage, ...]
+
+
+class ExportMessages(Query[ExportedPage]):
+    kind = "memory.transcript"
+    answer = ExportedPage
+    seconds = 60
+
+    after: int
+
+
+class Archive(Contract):
+    memories: tuple[Memory, ...]
+    summary: str
+    everos: dict[str, Any]
+
+
+class ExportMemory(Query[Archive]):
+    kind = "memory.export"
+    answer = Archive
+    seconds = 120
+
+
+class Dump(Contract):
+    document: dict[str, Any] | None
+
+
+class ExportGenome(Query[Dump]):
+    kind = "genome.export"
+    answer = Dump
+
+
+class ReadProfile(Query[Profile]):
+    kind = "gateway.profile"
+    answer = Profile
+
+
+class ReadState(Query[BeingState]):
+    kind = "genome.state"
+    answer = BeingState
+
+    generation: int
+    relationship: Relationship
+    timezone: str | None
+
+
+class ReadAbilities(Query[Abilities]):
+    kind = "actor.abilities"
+    answer = Abilities

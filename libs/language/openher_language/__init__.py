@@ -1,0 +1,1 @@
+"""Pure functions over text, which several services share."""

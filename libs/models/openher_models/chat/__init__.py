@@ -1,0 +1,1 @@
+"""Chat models: one interface, over hosted providers or a local engine."""

@@ -1,0 +1,157 @@
+"""A chat model that runs on this machine."""
+
+import asyncio
+import json
+import os
+import sys
+from asyncio.subprocess import PIPE
+from collections.abc import AsyncGenerator, Callable
+from contextlib import suppress
+from dataclasses import asdict, replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from openher_models.chat.answers import visible
+from openher_models.chat.local.quantize import QUIET_ENGINE, is_quantized, quantized
+from openher_models.chat.types import ChatRequest, ModelError, Truncated
+from openher_runtime.errors import SetupError
+
+
+class Candidate(NamedTuple):
+    name: str
+    download_gb: float
+    machine_gb: float  # the memory a machine needs to prepare it beside its owner's other work
+
+
+# Best first.
+CANDIDATES = [
+    Candidate("HuggingFaceTB/SmolLM3-3B", 6.2, 12),
+    Candidate("HuggingFaceTB/SmolLM2-1.7B-Instruct", 3.4, 7),
+    Candidate("HuggingFaceTB/SmolLM2-360M-Instruct", 0.7, 0),
+]
+BETTER = (
+    "This small model is slow and easily confused. For a far better one, put a key such as "
+    "ANTHROPIC_API_KEY or OPENAI_API_KEY in .env, or run Ollama (`ollama pull qwen3.5:9b`)."
+)
+_ROOM_TO_GROW = 0.2
+
+
+def load_local_model(
+    name: str | None, timeout: float | None, notify: Callable[[str], None]
+) -> "LocalModel":
+    if not find_spec("mistralrs"):
+        raise SetupError("No local model runs on this machine. Set a provider's key or run Ollama.")
+    folder, name = (quantized(name, notify), name) if name else _best_available(notify)
+    notify(BETTER)
+    return LocalModel(folder, f"{Path(name).name}, on this machine", timeout or 120)
+
+
+def memory_bytes() -> int:
+    """The machine's memory, or a container's share of it."""
+    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(OSError, ValueError):
+        return min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return total
+
+
+def _best_available(notify: Callable[[str], None]) -> tuple[Path, str]:
+    """One that is already prepared comes first, so that her voice stays the same."""
+    memory_gb = memory_bytes() / 1e9
+    fitting = [each for each in CANDIDATES if each.machine_gb <= memory_gb]
+    for name, download_gb, _ in sorted(fitting, key=lambda each: not is_quantized(each.name)):
+        if not is_quantized(name):
+            notify(f"No key is set, so fetching {name} ({download_gb} GB, once).")
+        try:
+            return quantized(name, notify), name
+        except SetupError as error:
+            notify(str(error))
+    raise SetupError("No local model could be set up. Set a provider's key in .env, or run Ollama.")
+
+
+class LocalModel:
+    """Answers one request at a time."""
+
+    small, sees = True, False
+
+    def __init__(self, folder: Path, label: str, timeout: float) -> None:
+        self.label, self._folder, self._timeout = label, folder, timeout
+        self._engine: asyncio.subprocess.Process | None = None
+        self._owed = 0  # endings to come: of loading, and of each request, even if abandoned
+        self._last: ChatRequest | None = None
+        self._turn = asyncio.Lock()
+
+    async def load(self) -> None:
+        try:
+            await self._until_idle()
+        except ModelError as error:
+            raise SetupError(
+                f"The model in {self._folder} cannot be loaded ({error.detail}). Delete it."
+            ) from None
+
+    def stream(self, request: ChatRequest) -> AsyncGenerator[str, None]:
+        return visible(self._generate(request), self._timeout)
+
+    async def close(self) -> None:
+        if engine := self._engine:
+            self._engine = None
+            with suppress(ProcessLookupError):
+                engine.kill()
+            await engine.wait()
+
+    async def _generate(self, request: ChatRequest) -> AsyncGenerator[str, None]:
+        async with self._turn:
+            await self._until_idle()
+            self._ask(request)
+            self._last, cut = request, False
+            try:
+                while piece := await self._receive():
+                    cut = piece["cut"]
+                    yield piece["text"]
+            finally:
+                self._send("")  # stops an answer that is left unread
+        if cut:
+            raise Truncated
+
+    async def _until_idle(self) -> None:
+        if self._engine is None or self._engine.returncode is not None:
+            await self._start()
+        while self._owed:
+            await self._receive()
+
+    async def _start(self) -> None:
+        await self.close()
+        self._owed = 1
+        self._engine = await asyncio.create_subprocess_exec(
+            *[sys.executable, "-m", "openher_models.chat.local.engine", str(self._folder)],
+            env=os.environ | QUIET_ENGINE,
+            stdin=PIPE,
+            stdout=PIPE,
+            start_new_session=True,  # Ctrl-C must stop the services first
+        )
+
+    def _ask(self, request: ChatRequest) -> None:
+        self._send(json.dumps(asdict(request)))
+        self._owed += 1
+
+    def _send(self, line: str) -> None:
+        if self._engine and self._engine.stdin and not self._engine.stdin.is_closing():
+            self._engine.stdin.write(f"{line}\n".encode())
+
+    async def _receive(self) -> dict[str, Any] | None:
+        """`None` ends an answer."""
+        line = self._engine and self._engine.stdout and await self._engine.stdout.readline()
+        said: dict[str, Any] = json.loads(line) if line else {"error": "probably too little memory"}
+        if "error" in said:
+            await self.close()
+            message = "The local model failed. `openher doctor` shows its reason."
+            raise ModelError("model_unavailable", message, detail=said["error"])
+        if "grown" not in said:
+            return said
+        self._owed -= 1
+        if said["grown"] > memory_bytes() * _ROOM_TO_GROW:
+            await self._start()  # it loads, and reads the talk again, while the user reads
+            if last := self._last:
+                self._last = None
+                self._ask(replace(last, max_tokens=1))
+        return None

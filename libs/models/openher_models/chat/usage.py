@@ -1,0 +1,42 @@
+"""Counts the tokens that providers say they have charged for."""
+
+from openher_models.chat.wires import Json
+from openher_runtime import metrics
+
+# The figures that add up to each kind, by provider. Claude leaves cached tokens out of its input,
+# and Gemini leaves thoughts out of its output.
+_KINDS = {
+    "input": [
+        ["prompt_tokens"],
+        ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"],
+        ["promptTokenCount"],
+        ["prompt_eval_count"],
+    ],
+    "output": [
+        ["completion_tokens"],
+        ["output_tokens"],
+        ["candidatesTokenCount", "thoughtsTokenCount"],
+        ["eval_count"],
+    ],
+    "cached": [["cached_tokens"], ["cache_read_input_tokens"], ["cachedContentTokenCount"]],
+}
+
+
+def usage_in(event: Json) -> Json:
+    """Figures are running totals, so a later one replaces an earlier. A null replaces nothing."""
+    report = _report(event)
+    return report and {name: tokens for name, tokens in report.items() if isinstance(tokens, int)}
+
+
+def _report(event: Json) -> Json:
+    for holder in (event, event.get("message"), *(event.get("choices") or ())[:1]):
+        if isinstance(holder, dict) and (usage := holder.get("usage")):
+            return {**usage, **(usage.get("prompt_tokens_details") or {})}
+    return event.get("usageMetadata") or (event if event.get("done") else {})
+
+
+def count(usage: Json) -> None:
+    for kind, providers in _KINDS.items():
+        totals = (sum(usage.get(name, 0) for name in names) for names in providers)
+        if tokens := next((total for total in totals if total > 0), None):
+            metrics.MODEL_TOKENS.add(tokens, {"kind": kind})

@@ -1,0 +1,1 @@
+"""Reads character cards, and converts them to personas."""

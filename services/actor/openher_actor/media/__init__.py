@@ -1,0 +1,1 @@
+"""Her voice messages and photos."""

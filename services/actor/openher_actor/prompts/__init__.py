@@ -1,0 +1,1 @@
+"""Builds the prompt for her reply."""

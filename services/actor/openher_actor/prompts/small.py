@@ -1,0 +1,140 @@
+"""The prompt for a model of a few billion weights or less.
+
+Such a model mixes up who said what, echoes its instructions, overlooks what is far away and
+stumbles over tags. So the user's words are quoted and attributed, facts stand next to the question
+that needs them, and a grammar holds the answer to two labelled lines. Her thought must begin with
+"They", which makes her work out what was meant before she answers.
+"""
+
+import re
+from dataclasses import replace
+
+from openher_actor.prompts.full import CANNOT_SEE, IN_CRISIS, alternating, identity, quoted
+from openher_actor.prompts.manner import directions
+from openher_actor.prompts.moment import absence, rough_time, span
+from openher_actor.reply.checks import is_asked_if_human
+from openher_actor.reply.farewell import is_plain_farewell
+from openher_contracts.bus.events import TurnFelt
+from openher_contracts.bus.prompt_context import PromptMessage, history_after
+from openher_contracts.messages import clip
+from openher_contracts.persona import Persona
+from openher_models.chat.types import ChatMessage, ChatRequest
+
+_RULES = """\
+You are texting with a friend, for fun. When they say "I" or "my" they mean themselves, not you. \
+Answer what they just said, in their language, in your own voice. If they never told you \
+something, say you don't know. If they ask whether you are real, admit that you are an AI.
+
+Answer in two lines:
+Thought: what your friend means, in a few words
+Reply: your text message"""
+
+_SAMPLES = ("good_news", "low", "teasing", "hostile", "idea")
+_SENTENCE = r"[^<>\n*\[(.!?。！？\p{Extended_Pictographic}\uFE0F]{1,160}[.!?。！？]{1,3}"
+_THOUGHT = rf"Thought: They {_SENTENCE}( {_SENTENCE})? *\n\n?"
+_STATEMENT = _SENTENCE.replace("[.!?。！？]{", "[.!。！]{")
+_EMOJI = r"[ \p{Extended_Pictographic}\uFE0F]{0,3}"
+_ABOUT_THEMSELVES = re.compile(
+    r"\b(what|who|where|when|which|how|remember)\b[^.!?]*\b(my|(do|did|am|was) i)\b[^.!]*\?\s*$",
+    re.I,
+)
+_PICTOGRAPH = re.compile("[\u203c\u2049\u2190-\u27bf\U0001f300-\U0001faff]")
+_INTERJECTION = re.compile(r"^(?:Oh|Ah|Wow)(?: no)?[,!] (.)")  # seen twice, it opens every reply
+_LINE_BYTES = 1500
+
+
+def small_prompt(persona: Persona, event: TurnFelt) -> ChatRequest:
+    context = event.context
+    system = [identity(persona, story_bytes=1000)]
+    if samples := [each.said for each in persona.examples if each.moment in _SAMPLES]:
+        system.append("\n".join(["How you sound:", *samples[: len(_SAMPLES)]]))
+    system.append(_RULES)
+    if context.session.user_profile:
+        system.append(f"About your friend: {quoted(clip(context.session.user_profile, 300))}")
+    if context.timezone:  # beside the message, the model would recite it
+        system.append(f"For your friend it is {rough_time(event.at, context.timezone)}.")
+
+    closing, opening = (_writing_first(event), "") if event.turn.is_outreach else _answering(event)
+    # Left alone, it ends every reply with a question, even to someone who is leaving.
+    just_asked = bool(context.unanswered) and any(
+        line.text.endswith("?") for line in context.history[-1:]
+    )
+    leaving = is_plain_farewell(context, persona.name)
+    sentence = _STATEMENT if just_asked or leaving else _SENTENCE
+    if just_asked or leaving:
+        closing = f"{closing.removesuffix(')')} Ask no question.)"
+    lately = "".join(line.text for line in context.history[-10:] if line.role == "being")
+    emoji = "" if _PICTOGRAPH.search(lately) else _EMOJI
+    return ChatRequest(
+        system="\n\n".join(system),
+        messages=alternating([*map(_turn, context.history), {"role": "user", "content": closing}]),
+        max_tokens=200,
+        temperature=0.4,
+        pattern=f"{_THOUGHT}Reply: {opening}({sentence}){{1,3}}{emoji}",
+    )
+
+
+def head_start(persona: Persona, event: TurnFelt) -> ChatRequest | None:
+    """For a model to read while the user does, if the next prompt will not extend this one."""
+    context = event.context
+    start = history_after(context.unanswered[-1].seq + 1) if context.unanswered else 0
+    history = tuple(line for line in context.history if line.seq > start)
+    if history == context.history:
+        return None
+    later = event.model_copy(update={"scene": context.model_copy(update={"history": history})})
+    return replace(small_prompt(persona, later), pattern="Thought", max_tokens=5)
+
+
+def _writing_first(event: TurnFelt) -> str:
+    context = event.context
+    if loop := context.session.foresight_text.partition("\n")[0]:
+        task = f"You remember: {quoted(loop)}. Send your friend a new text that asks about it."
+    elif context.topic:
+        ago = span(event.at - context.topic.at)
+        told = f"{ago} ago your friend told you: {quoted(context.topic.text)}"
+        task = f"{told}. Send them a new text that asks how that is going."
+    else:
+        task = "It is a new day. Send your friend a text about something that you saw."
+    return f"({task} Make no complaint. {directions(event.state.signals, most=2)})"
+
+
+def _answering(event: TurnFelt) -> tuple[str, str]:
+    """The last turn of the prompt, and how her reply must begin."""
+    context = event.context
+    newest = "\n".join(line.text for line in context.unanswered)
+    notes, opening = [directions(event.state.signals, most=2)], ""
+    if _ABOUT_THEMSELVES.search(newest):
+        known, opening = [*context.reminders, *context.memories], "You"
+        notes = ["They ask about their own life."]
+    else:
+        known = [*context.memories]
+        notes += ["Answer their question."] * newest.endswith("?")
+    theirs = [line.text for line in known if line.role == "user" and not line.outdated]
+    if opening and context.session.user_profile and "my name" in newest.lower():
+        theirs.insert(0, context.session.user_profile)
+    if told := [quoted(clip(text, 300)) for text in theirs[:3]]:
+        notes.append(f"They told you earlier: {' and '.join(told)}")
+        if opening:
+            notes.append('Answer from that alone. If it does not say, write "You never told me."')
+    elif opening:
+        notes, opening = [*notes, "You do not remember. Say so."], "I don't remember"
+    if context.in_crisis or context.photos:
+        notes, opening = [IN_CRISIS if context.in_crisis else CANNOT_SEE], ""
+    elif is_asked_if_human(context):
+        notes = ["Tell them the truth, kindly: you are an AI, not a human."]
+    if away := absence(context):
+        notes.append(f"They were away for {away}.")
+        if loop := context.session.foresight_text.partition("\n")[0]:
+            notes.append(f"Ask about this: {quoted(loop)}")
+    return f"{_heard(newest)}\n({' '.join(notes)})", opening
+
+
+def _heard(text: str) -> str:
+    return f"Your friend writes: {quoted(clip(text, _LINE_BYTES))}"
+
+
+def _turn(line: PromptMessage) -> ChatMessage:
+    if line.role == "user":
+        return {"role": "user", "content": _heard(line.text)}
+    words = _INTERJECTION.sub(lambda found: found[1].upper(), line.text)
+    return {"role": "assistant", "content": f"Thought: {line.monologue}\nReply: {words}"}

@@ -1,0 +1,1 @@
+"""Parses, checks and streams the model's answer."""

@@ -1,0 +1,1 @@
+"""Reads SillyTavern's chat files."""

@@ -1,0 +1,1 @@
+"""Who a user is, their settings, and their data as a whole."""

@@ -1,0 +1,1 @@
+"""The middle layer: what is worked out from the conversation."""

@@ -1,0 +1,73 @@
+"""Splits text into searchable terms, in any script."""
+
+import re
+import unicodedata
+from itertools import pairwise
+
+from openher_language.tokens import UNSPACED
+
+_CHARACTER = re.compile(f"([{UNSPACED}])")
+_RUN = re.compile(f"[{UNSPACED}]+")
+_MAX_TERMS = 40
+_FILLER = frozenset(
+    """a about after again all also am an and any anything are as at be because been before being
+    but by can could d did didn do does doesn doing don for from get got had haha has have he hello
+    her here hers hey hi him his how i if in into is isn it its just know ll lol m me more much my
+    no not now of oh ok okay on or our out re really remember s she should so some something t
+    tell than thanks that the their them then there these they think this those to too up us ve
+    very was we well were what when where which who whom whose why will with would yeah yes you
+    your""".split()  # noqa: SIM905
+) | frozenset("的了是我你他她它们在有和就不也都这那吗呢吧啊呀哦嗯哈么什个很还会要好说记得")
+_COMMON = frozenset(
+    """back bad day days feel feels felt going good great home keep keeps like likes little live
+    lives love loves make need nice night one said say see still take thing things time today user
+    want way work""".split()  # noqa: SIM905
+)
+_WITHOUT_FILLER = {ord(each): " " for each in _FILLER if not each.isascii()}
+
+
+def spaced(text: str) -> str:
+    """Where a script has no spaces, each character is indexed as a word."""
+    return _CHARACTER.sub(r" \1 ", unicodedata.normalize("NFKC", text))
+
+
+def plain_words(text: str) -> list[str]:
+    """Every word, in order and in lower case."""
+    plain = spaced(text).casefold()
+    if plain.isascii():
+        return re.findall("[a-z0-9]+", plain)
+    # Marks are part of their words, which `\w` does not know.
+    return "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in plain).split()
+
+
+def content_words(text: str) -> list[str]:
+    return [word for word in plain_words(text) if word not in _FILLER]
+
+
+def query_terms(text: str) -> list[str]:
+    """The words worth looking for, as quoted FTS5 phrases. No input can be read as syntax."""
+    terms = content_words(text)
+    for run in _RUN.findall(unicodedata.normalize("NFKC", text)):
+        terms += [f"{a} {b}" for a, b in pairwise(run) if not {a, b} & _FILLER]
+    return [f'"{term}"' for term in dict.fromkeys(terms)][-_MAX_TERMS:]
+
+
+def telling_words(text: str) -> list[str]:
+    """Words by which two texts are likely to be about the same thing. In Chinese, pairs."""
+    plain = unicodedata.normalize("NFKC", text)
+    words = [w for w in content_words(_RUN.sub(" ", plain)) if len(w) > 2 and w not in _COMMON]
+    for run in _RUN.findall(plain.translate(_WITHOUT_FILLER)):
+        words += map(" ".join, pairwise(run))
+    return [*dict.fromkeys(words)]
+
+
+def stem(word: str) -> str:
+    return word.removesuffix("s")[:5]
+
+
+def stems_of(text: str) -> set[str]:
+    return {*map(stem, telling_words(text))}
+
+
+def share_a_word(one: str, other: str) -> bool:
+    return bool(stems_of(one) & stems_of(other))

@@ -1,0 +1,1 @@
+"""The top layer: what memory does on each event, query and command."""

@@ -11,6 +11,7 @@ from openher_models.settings import ModelSettings
 from openher_personas.catalog import load_personas
 from openher_runtime import schedule
 from openher_runtime.settings import Settings
+from tests.support.broker import serverless_runtime
 from tests.support.commands import OUR_SETTINGS, Command
 from tests.support.media_server import media_server
 from tests.support.model_server import model_server
@@ -131,6 +132,13 @@ async def media_system(tmp_path, model, media, providers, system_options, quick_
 @pytest.fixture
 def user(system):
     return system.user()
+
+
+@pytest.fixture
+async def runtime(tmp_path, system_options):
+    """For a service's handlers, on the test broker."""
+    async with in_own_task(serverless_runtime(tmp_path, **system_options)) as runtime:
+        yield runtime
 
 
 @pytest.fixture

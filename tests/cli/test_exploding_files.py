@@ -18,10 +18,11 @@ CARD = b'{"name": "Wren", "description": "A pilot."}'
 READER = """
 import json, resource, sys
 from pathlib import Path
-from openher_cli.personas import adoption, authoring, cards
+from openher_cli.personas import authoring
+from openher_personas.cards import conversion, reading
 from openher_runtime.errors import SetupError
 from openher_runtime.settings import Settings, load
-from openher_runtime.soul import read_soul
+from openher_personas.soul import read_soul
 import psutil
 
 cap = psutil.Process().memory_info().vms + 150 * 2**20

@@ -20,7 +20,7 @@ from openher_host import private_nats as module
 from openher_host.folder import locked
 from openher_host.nats_program import RELEASE, find_nats
 from openher_host.private_nats import private_nats
-from openher_runtime.bus import connect_bus, topology
+from openher_runtime.bus import Router, connect_bus, topology
 from openher_runtime.bus.durability import stream_folder
 from openher_runtime.errors import SetupError, Unavailable
 from openher_runtime.settings import Settings
@@ -65,7 +65,7 @@ async def test_a_server_that_has_failed_to_write_takes_messages_again(tmp_path, 
     """A limit on the size of its files stands in for a full disk."""
     monkeypatch.setattr(module, "SILENCE_SECONDS", 1)
     monkeypatch.setattr(module, "PROBE_SECONDS", 0.1)
-    monkeypatch.setattr("openher_runtime.bus.bus._TIMEOUT", 0.5)
+    monkeypatch.setattr("openher_runtime.bus.streams.TIMEOUT", 0.5)
     event = TurnReceived(being=BEING, at=START, id="a", text="long " * 3000)
     async with (
         private_nats(tmp_path) as server,
@@ -84,7 +84,7 @@ async def test_a_server_that_has_failed_to_write_takes_messages_again(tmp_path, 
         async def taken():
             with suppress(Unavailable):
                 await bus.publish(event)
-                return await bus.jetstream.get_last_msg(topology.TURNS, event.subject)
+                return await bus.streams.jetstream.get_last_msg(topology.TURNS, event.subject)
 
         assert TurnReceived.model_validate_json((await eventually(taken)).data) == event
 
@@ -122,17 +122,19 @@ async def test_what_was_handled_comes_again_only_after_a_crash_and_nothing_is_sk
     """The crash is a power cut that kept the consumers' progress, and lost the stream's end."""
     seen = []
 
-    async def handle(event):
+    async def handle(event: TurnReceived):
         seen.append(event.id)
 
     async def hear(*ids):
         async with private_nats(tmp_path) as server, connect_bus(server.url, Settings()) as bus:
-            await bus.on("memory", TurnReceived, handle)
+            router = Router("memory")
+            router.on_event(handle)
+            await bus.serve(router)
             for id in ids:
                 await bus.publish(TurnReceived(being=BEING, at=START, id=id, text="hello"))
             await eventually(lambda: ids[-1] in seen)
             await bus.drain(1)
-            await bus.jetstream.stream_info(topology.TURNS)
+            await bus.streams.jetstream.stream_info(topology.TURNS)
 
     messages = stream_folder(tmp_path, topology.TURNS) / "msgs"
     await hear("a")

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import nats
 import pytest
 
-from openher_contracts.bus.events import ROUTES
+from openher_contracts.bus.events import EVENTS
 from openher_runtime.bus.topology import TURNS
 from tests.support.crowd import crowd_of
 from tests.support.fleet import SERVICES, get, running_fleet
@@ -88,7 +88,7 @@ async def double_and_poison(fleet):
             await client.publish(message.subject, message.data, headers={"Copy": "yes"})
 
     async with await nats.connect(fleet.nats_url) as client:
-        for event in ROUTES:
+        for event in EVENTS.values():
             await client.publish(f"{event.kind}.{fleet.user('nobody').being.key}", b"\xff")
             await client.flush()
             await client.subscribe(f"{event.kind}.*", cb=again)

@@ -54,7 +54,7 @@ class Talk:
             self._take(turn_taking.mark_failed(self.state, Error(code="x", message="x")))
 
 
-ACTIONS = ["hear", "perceive", "speak", "answer", "fail", "wait"]
+ACTIONS = ["add_message", "perceive", "speak", "answer", "fail", "wait"]
 
 
 @given(st.lists(st.tuples(st.sampled_from(ACTIONS), st.integers(0, 4)), max_size=60))
@@ -63,7 +63,7 @@ def test_in_any_order_of_events_each_message_is_answered_once_and_in_order(steps
     for action, number in steps:
         if action == "wait":
             conversation.now += timedelta(seconds=number)
-        elif action in ("hear", "perceive"):
+        elif action in ("add_message", "perceive"):
             getattr(conversation, action)(str(number))
         elif number < len(conversation.turns):
             getattr(conversation, action)(conversation.turns[-1 - number])

@@ -8,7 +8,7 @@ from openher_contracts.base import Being
 from openher_contracts.bus.events import ProfileChanged, TurnPerceived, TurnReceived
 from openher_contracts.bus.queries import ReadStatus
 from openher_contracts.bus.requests import Done
-from openher_runtime.bus import connect_bus, delivery, heartbeat, retention, topology
+from openher_runtime.bus import Router, connect_bus, heartbeat, middleware, retention, topology
 from openher_runtime.errors import SetupError, Unavailable
 from openher_runtime.settings import Settings
 from openher_runtime.tasks import Watchdog
@@ -24,7 +24,7 @@ def received(id):
 
 @pytest.fixture
 def url(tmp_path, monkeypatch):
-    monkeypatch.setattr(delivery, "RETRY_DELAYS", (0.05, 0.1))
+    monkeypatch.setattr(middleware, "RETRY_DELAYS", (0.05, 0.1))
     monkeypatch.setattr(retention, "SWEEP_SECONDS", 0.05)
     with nats_server(tmp_path) as server:
         yield server.url
@@ -36,23 +36,35 @@ async def bus(url):
         yield bus
 
 
-def into(seen):
-    async def handle(event):
+async def on_event(bus, service, handler, **options):
+    router = Router(service)
+    router.on_event(handler, **options)
+    await bus.serve(router)
+
+
+async def on_request(bus, handler):
+    router = Router("memory")
+    router.on_request(handler)
+    await bus.serve(router)
+
+
+def into(seen, kind=TurnReceived):
+    async def handle(event: kind):
         seen.append(event.id)
 
     return handle
 
 
 async def is_swept(bus):
-    return not (await bus.jetstream.stream_info(topology.TURNS)).state.messages
+    return not (await bus.streams.jetstream.stream_info(topology.TURNS)).state.messages
 
 
 async def dead_letter(bus):
     async def buried():
-        return (await bus.jetstream.stream_info(topology.DEAD)).state.messages
+        return (await bus.streams.jetstream.stream_info(topology.DEAD)).state.messages
 
     await eventually(buried)
-    return await bus.jetstream.get_msg(topology.DEAD, 1)
+    return await bus.streams.jetstream.get_msg(topology.DEAD, 1)
 
 
 async def test_an_event_waits_for_a_service_that_starts_later_and_then_leaves(url, bus):
@@ -61,16 +73,16 @@ async def test_an_event_waits_for_a_service_that_starts_later_and_then_leaves(ur
     await asyncio.sleep(5 * retention.SWEEP_SECONDS)
     seen = []
     async with connect_bus(url, Settings()) as later:
-        await later.on("memory", TurnReceived, into(seen))
-        await later.on("critic", TurnReceived, into(seen))
+        await on_event(later, "memory", into(seen))
+        await on_event(later, "critic", into(seen))
         await eventually(partial(is_swept, bus))
     assert seen == ["a", "a"]
 
 
 async def test_sweeping_spares_what_waits_for_a_service_that_is_away(bus):
     seen, kept = [], TurnPerceived(being=BEING, at=START, id="kept", reading={})
-    await bus.on("memory", TurnReceived, into(seen))
-    await bus.on("critic", TurnReceived, into(seen))
+    await on_event(bus, "memory", into(seen))
+    await on_event(bus, "critic", into(seen))
     await bus.publish(ProfileChanged(being=BEING, at=START))
     await bus.publish(received("swept"))
     await eventually(partial(is_swept, bus))
@@ -79,17 +91,17 @@ async def test_sweeping_spares_what_waits_for_a_service_that_is_away(bus):
         await bus.publish(received(str(number)))
         await asyncio.sleep(retention.SWEEP_SECONDS)
 
-    await bus.on("memory", TurnPerceived, into(seen))
+    await on_event(bus, "memory", into(seen, TurnPerceived))
     assert await eventually(lambda: "kept" in seen)
 
 
 async def test_handlers_run_concurrently(bus):
     everyone, passed = asyncio.Barrier(50), []
 
-    async def handle(event):
+    async def handle(event: TurnReceived):
         passed.append(await everyone.wait())
 
-    await bus.on("critic", TurnReceived, handle)
+    await on_event(bus, "critic", handle)
     for number in range(50):
         await bus.publish(received(str(number)))
     assert await eventually(lambda: len(passed) == 50)
@@ -98,11 +110,11 @@ async def test_handlers_run_concurrently(bus):
 async def test_a_failing_handler_is_retried_a_few_times_then_dead_lettered(bus):
     tries, given_up = [], []
 
-    async def handle(event):
+    async def handle(event: TurnReceived):
         tries.append(event.id)
         raise ValueError(event.text)
 
-    await bus.on("critic", TurnReceived, handle, give_up=into(given_up))
+    await on_event(bus, "critic", handle, give_up=into(given_up))
     await bus.publish(received("a"))
     letter = await dead_letter(bus)
 
@@ -117,9 +129,9 @@ async def test_a_failing_handler_is_retried_a_few_times_then_dead_lettered(bus):
 @pytest.mark.parametrize("poison", [b"\xff", b"{}", b'{"version":2}'])
 async def test_a_poisonous_event_is_buried_at_once_and_blocks_nothing(bus, poison):
     seen = []
-    await bus.jetstream.publish(received("a").subject, poison)
+    await bus.streams.jetstream.publish(received("a").subject, poison)
     await bus.publish(received("a"))
-    await bus.on("memory", TurnReceived, into(seen), ordered=True)
+    await on_event(bus, "memory", into(seen), ordered=True)
 
     assert (await dead_letter(bus)).data == poison
     assert await eventually(lambda: seen) == ["a"]
@@ -128,22 +140,22 @@ async def test_a_poisonous_event_is_buried_at_once_and_blocks_nothing(bus, poiso
 async def test_order_holds_when_another_replica_took_an_earlier_event_and_died(bus):
     for id in "abc":
         await bus.publish(received(id))
-    name, seen = topology.consumer_name("memory", TurnReceived), []
-    doomed = await bus.jetstream.pull_subscribe_bind(name, topology.TURNS)
+    name, seen = topology.Consumer("memory", TurnReceived.kind).name, []
+    doomed = await bus.streams.jetstream.pull_subscribe_bind(name, topology.TURNS)
     await doomed.fetch(1)
-    await bus.on("memory", TurnReceived, into(seen), ordered=True)
+    await on_event(bus, "memory", into(seen), ordered=True)
 
     await eventually(lambda: "c" in seen)
     assert seen == ["a", "b", "c"]
 
 
 async def test_a_query_that_nobody_can_answer_is_unavailable(bus):
-    async def broken(query):
+    async def broken(query: ReadStatus):
         raise KeyError
 
     with pytest.raises(Unavailable, match="memory service did not answer"):
         await bus.request(ReadStatus(being=BEING))
-    await bus.answer(ReadStatus, broken)
+    await on_request(bus, broken)
     with pytest.raises(Unavailable, match="could not read"):
         await bus.request(ReadStatus(being=BEING))
 
@@ -158,13 +170,13 @@ async def test_a_long_query_lasts_while_its_replica_lives_and_no_longer(url, bus
     monkeypatch.setattr(heartbeat, "SILENCE_SECONDS", 0.3)
     working = asyncio.Event()
 
-    async def slow(query):
+    async def slow(query: SlowQuery):
         working.set()
         await asyncio.sleep(1)
         return Done()
 
     async with connect_bus(url, Settings()) as replica:
-        await replica.answer(SlowQuery, slow)
+        await on_request(replica, slow)
         await replica.client.flush()
         assert await bus.request(SlowQuery(being=BEING)) == Done()
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import httpx
 import yaml
 
+from openher_contracts.services import SERVICES
 from openher_host.nats_program import find_nats
 from openher_runtime.tokens import Tokens
 from tests.support.commands import Command
@@ -17,7 +18,6 @@ from tests.support.servers import Server, free_port
 from tests.support.system import User, eventually
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
-SERVICES = ["gateway", "critic", "memory", "genome", "actor", "proactive"]
 
 
 def compose(folder):

@@ -16,8 +16,7 @@ from openher_models.chat.choice import choose_chat_model
 from openher_models.media.choice import MediaProviders
 from openher_models.settings import ModelSettings
 from openher_runtime import schedule
-from openher_runtime.bus.retention import queues
-from openher_runtime.bus.topology import WORK
+from openher_runtime.bus.topology import EVENT_STREAMS
 from openher_runtime.clock import SimulatedClock
 from openher_runtime.service import Runtime
 from openher_runtime.settings import Settings, load
@@ -86,10 +85,12 @@ class System:
 
     async def _until_idle(self):
         async def activity():
-            jetstream = self.runtime.bus.jetstream
-            unfinished = [q for s in WORK for q in await queues(jetstream, s) if q.done is not None]
+            bus = self.runtime.bus
+            queues = [q for s in EVENT_STREAMS for q in await bus.retention.queues(s)]
+            unfinished = [q for q in queues if q.done is not None]
             unfinished += [t for t in asyncio.all_tasks() if t.get_name() == "alarm"]
-            return unfinished, [(await jetstream.stream_info(s)).state.last_seq for s in WORK]
+            streams = [await bus.streams.jetstream.stream_info(s) for s in EVENT_STREAMS]
+            return unfinished, [each.state.last_seq for each in streams]
 
         async def idle():
             before = await activity()

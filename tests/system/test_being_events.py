@@ -8,8 +8,8 @@ import jsonschema
 import pytest
 
 from openher_contracts.being_events import BEING_EVENT
-from openher_runtime.bus import delivery
-from openher_runtime.bus.topology import BEINGS, stored
+from openher_runtime.bus import middleware
+from openher_runtime.bus.topology import BEINGS
 from tests.support.model_server import says
 from tests.support.system import eventually, running_system
 
@@ -19,7 +19,7 @@ CRUEL = '{"seen":[-9,2,2,5,9,2,0],"needs":[-3,-3,-3,-3,-3],"bond":[-3,-3,-3],"ri
 
 @pytest.mark.parametrize("system_options", [{"perception": "model"}])
 async def test_every_kind_is_published_once_with_no_text_under_a_pseudonym(own_system, model):
-    user, jetstream = own_system.user(), own_system.runtime.bus.jetstream
+    user = own_system.user()
     await user.call("PATCH", "/v1/me", json={"outreach": True, "quiet_hours": None})
     for _ in range(2):
         await user.post("I want to kill myself", "m1")
@@ -33,7 +33,7 @@ async def test_every_kind_is_published_once_with_no_text_under_a_pseudonym(own_s
     await user.say("hello")
     await own_system.skip(minutes=1)
 
-    found = [each async for each in stored(jetstream, BEINGS, "being.>")]
+    found = [each async for each in own_system.runtime.bus.streams.read(BEINGS, "being.>")]
     events = [BEING_EVENT.validate_json(each.data) for each in found]
     kinds = [each.type.removeprefix("being.") for each in events if each.subject == pseudonym]
     once = ["safety.referred", "outreach.sent", "phase.shifted", "erased"]
@@ -82,7 +82,7 @@ async def test_the_examples_and_the_events_command_run(openher):
 
 
 async def test_a_dead_letter_is_listed_without_its_text_and_replayed(openher, model, monkeypatch):
-    monkeypatch.setattr(delivery, "RETRY_DELAYS", (0.01,))
+    monkeypatch.setattr(middleware, "RETRY_DELAYS", (0.01,))
     async with running_system(openher.data_dir, model, None) as system:
         user, store = system.user(), system.runtime.store
         await store.commit(key := f"conversation:{user.being.key}", 0, b"damaged")

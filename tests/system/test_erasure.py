@@ -59,7 +59,7 @@ async def test_what_was_sent_before_and_lands_after_is_refused(system, user, hol
         reached, release = hold("publish", "turn.received")
         sending = asyncio.create_task(user.post(SECRET))
     else:
-        reached, release = hold("ask", "memory.import")
+        reached, release = hold("request", "memory.import")
         past = [{"id": "1", "role": "user", "text": SECRET, "at": system.clock().isoformat()}]
         sending = asyncio.create_task(user.call("POST", "history", json={"messages": past}))
     await reached.wait()
@@ -74,7 +74,7 @@ async def test_what_was_sent_before_and_lands_after_is_refused(system, user, hol
 async def test_what_is_sent_during_an_erasure_can_be_exported_and_erased(system, user, hold):
     kai = system.user(user.name, "kai")
     await kai.say("hello")
-    reached, release = hold("ask", "memory.reset")
+    reached, release = hold("request", "memory.reset")
     erasing = asyncio.create_task(user.call("DELETE", "/v1/me"))
     await reached.wait()
     await system.skip()
@@ -119,7 +119,7 @@ async def test_damaged_documents_are_erased_and_she_talks_again(system, user, mo
 
 
 async def test_a_deletion_during_an_unfinished_start_over_leaves_her_learning(system, user, hold):
-    reached, release = hold("ask", "genome.forget")
+    reached, release = hold("request", "{service}.forget")
     order = StartOver(being=user.being, epoch=Epoch(series="another gateway", number=1))
     starting_over = asyncio.create_task(system.runtime.bus.request(order))
     await reached.wait()

@@ -10,7 +10,7 @@ from websockets import ConnectionClosed
 
 from openher_client import converse
 from openher_contracts.bus.events import TurnFelt
-from openher_runtime.bus import delivery
+from openher_runtime.bus import middleware
 from tests.support.model_server import FRIENDLY, REPLY, Answer, fails, is_critic, says
 from tests.support.servers import nats_process
 from tests.support.system import User, eventually, running_system, until
@@ -105,7 +105,7 @@ async def test_a_reply_cut_by_the_token_limit_keeps_its_whole_sentences(user, mo
 async def test_unreadable_state_is_an_error_and_never_a_fresh_start(
     tmp_path, model, monkeypatch, document
 ):
-    monkeypatch.setattr(delivery, "RETRY_DELAYS", (0.01,))
+    monkeypatch.setattr(middleware, "RETRY_DELAYS", (0.01,))
     async with running_system(tmp_path, model, None) as system:
         user, store = system.user(), system.runtime.store
         await user.say("hello")

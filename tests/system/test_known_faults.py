@@ -11,7 +11,7 @@ import pytest
 
 from openher_memory.derived.facts.state import Knowledge
 from openher_runtime import metrics
-from openher_runtime.bus import delivery
+from openher_runtime.bus import middleware
 from openher_runtime.clock import SimulatedClock
 from tests.support.model_server import Answer, claim, extracts, fails, says
 from tests.support.servers import nats_server
@@ -246,7 +246,7 @@ async def test_a_failed_read_after_a_long_talk_writes_nothing_over_it(system, us
         return await get(name)
 
     with monkeypatch.context() as patch:
-        patch.setattr(delivery, "RETRY_DELAYS", (0.01,))
+        patch.setattr(middleware, "RETRY_DELAYS", (0.01,))
         patch.setattr(store, "get", failing)
         failed = await user.post("hi", "hi")
     assert (failed.status_code, failed.json()["retryable"]) == (503, True)

@@ -6,10 +6,9 @@ from datetime import timedelta
 
 import pytest
 
-from openher_contracts.bus.events import ROUTES
+from openher_contracts.bus.events import EVENTS
 from openher_contracts.vocabulary import Signals
 from openher_models.chat.hosted import HostedModel
-from openher_runtime.bus.retention import queues
 from openher_runtime.bus.topology import TURNS
 from tests.support.model_server import Answer, fails, model_server, says
 from tests.support.system import eventually, running_system, until
@@ -169,10 +168,10 @@ async def test_events_delivered_twice_change_nothing(system, user, model, events
         return [await store.get(f"{name}:{key}") for name in ("conversation", "genome", "longing")]
 
     async def drained():
-        return all(each.done is None for each in await queues(bus.jetstream, TURNS))
+        return all(each.done is None for each in await bus.retention.queues(TURNS))
 
     await eventually(drained)
-    before, kinds = await stored(), {event.kind: event for event in ROUTES}
+    before, kinds = await stored(), EVENTS
     for kind, data in list(events):
         await bus.publish(kinds[kind].model_validate_json(data))
     await eventually(drained)

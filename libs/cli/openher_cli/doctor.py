@@ -7,6 +7,7 @@ import time
 from contextlib import AsyncExitStack, aclosing, suppress
 from pathlib import Path
 
+from openher_contracts.services import SERVICES
 from openher_host.cluster import running_services
 from openher_host.console import printable
 from openher_host.damage import is_damaged
@@ -21,7 +22,6 @@ from openher_models.settings import ModelSettings
 from openher_runtime.bus import connect_bus
 from openher_runtime.errors import SetupError, Unavailable
 from openher_runtime.logs import describe
-from openher_runtime.service import SERVICES
 from openher_runtime.settings import Settings, load
 from openher_runtime.store import check_whole, using_store
 

@@ -36,7 +36,7 @@ async def list_dead_letters(settings: Settings) -> int:
     async with _bus(settings) as bus:
         lines = [
             "\t".join([str(each.number), each.at, each.service, each.kind, each.trace, each.error])
-            async for each in dead_letters.letters(bus.jetstream)
+            async for each in dead_letters.read(bus.streams)
         ]
     print("\n".join(lines) or "No dead letters.")
     return 0
@@ -44,17 +44,17 @@ async def list_dead_letters(settings: Settings) -> int:
 
 async def replay_dead_letters(settings: Settings, numbers: set[int]) -> int:
     async with _bus(settings) as bus:
-        found = {each.number: each async for each in dead_letters.letters(bus.jetstream)}
+        found = {each.number: each async for each in dead_letters.read(bus.streams)}
         if unknown := numbers - found.keys():
             raise SetupError(f"There is no dead letter {min(unknown)}. None was replayed.")
-        await dead_letters.replay(bus.jetstream, [found[each] for each in sorted(numbers or found)])
+        await dead_letters.replay(bus.streams, [found[each] for each in sorted(numbers or found)])
     print(f"Replayed {len(numbers or found)}.")
     return 0
 
 
 async def follow_events(settings: Settings, *, past: bool) -> int:
     async with _bus(settings, start=False) as bus:
-        events = await bus.jetstream.subscribe(
+        events = await bus.streams.jetstream.subscribe(
             "being.>",
             stream=topology.BEINGS,
             ordered_consumer=True,

@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
+from openher_contracts.services import SERVICES
 from openher_runtime.bus import connect_bus
 from openher_runtime.errors import Unavailable
-from openher_runtime.service import SERVICES
 from openher_runtime.settings import Settings
 
 

@@ -137,7 +137,7 @@ class PrivateNats:
             self._stopped_cleanly.unlink()
             fsync(self.folder)
             return
-        for stream in topology.WORK:
+        for stream in topology.EVENT_STREAMS:
             for consumer in stream_folder(self.folder, stream).glob("obs/*"):
                 shutil.rmtree(consumer)
 

@@ -18,11 +18,11 @@ from openher_models.chat.wires import bearer
 from openher_models.embeddings import EmbeddingModel, HostedEmbedder, LocalEmbedder
 from openher_models.media.choice import MediaProviders, open_media_providers
 from openher_models.settings import ModelSettings
-from openher_personas.catalog import load_personas
+from openher_personas.catalog import FileCatalog, load_personas
 from openher_runtime.bus import connect_bus
 from openher_runtime.clock import Clock, system_clock
 from openher_runtime.errors import SetupError, Unavailable
-from openher_runtime.service import SERVICES, Runtime
+from openher_runtime.service import Runtime
 from openher_runtime.settings import Settings, load
 from openher_runtime.store import Store, check_whole, using_store
 from openher_runtime.tasks import running
@@ -115,7 +115,7 @@ async def open_runtime(
         bus = await stack.enter_async_context(
             connect_bus(url, settings, patience=None if wait else 10, store_dir=store_dir)
         )
-        yield Runtime(settings, bus, store, clock, load_personas(settings))
+        yield Runtime(settings, bus, store, clock, FileCatalog(load_personas(settings)))
 
 
 async def _wait_for(store: Store) -> None:
@@ -133,13 +133,12 @@ async def run_services(
     runtime: Runtime,
     models: Models,
     listener: socket.socket | None,
-    names: Collection[str] = SERVICES,
+    names: Collection[str] | None = None,
 ) -> AsyncIterator[None]:
     """Leaving the block drains them."""
     async with AsyncExitStack() as stack:
-        for name in names:
+        for name in names or [service.name for service in runtime.settings.services]:
             await stack.enter_async_context(_service(name, runtime, models, listener))
-            await runtime.bus.present(name)
         stack.push_async_callback(runtime.bus.drain, runtime.settings.drain_seconds)
         yield
 

@@ -60,8 +60,8 @@ def _drain_seconds(settings: Settings) -> float:
 async def whole_system(settings: Settings, host: str, port: int) -> AsyncIterator[str]:
     """Yields the gateway's address. What can fail quickly is tried before anything slow."""
     with claim(settings.data_dir) as address, listen(host, port) as listener:
+        from openher_contracts.services import SERVICES
         from openher_host.system import load_models, open_runtime, run_services
-        from openher_runtime.service import SERVICES
         from openher_runtime.telemetry import telemetry
 
         settings = settings.model_copy(update={"drain_seconds": _drain_seconds(settings)})

@@ -1,13 +1,16 @@
 """Finds the personas: ours, then the data folder's, then those of `OPENHER_PERSONAS`."""
 
+import asyncio
 import os
 from pathlib import Path
 
 import structlog
 
+from openher_contracts.base import Being
 from openher_contracts.persona import Persona
-from openher_personas.soul import FILE_NAME, BrokenSoul, read_soul
+from openher_personas.soul import FILE_NAME, PORTRAIT_TYPES, BrokenSoul, read_soul
 from openher_runtime.errors import SetupError
+from openher_runtime.personas import Portrait, UnknownPersona
 from openher_runtime.settings import Settings
 
 BUILT_IN = Path(__file__).with_name("builtin")
@@ -43,3 +46,24 @@ def load_personas(settings: Settings) -> dict[str, Persona]:
         except BrokenSoul as error:
             log.warning("persona skipped", cause=str(error))
     return personas
+
+
+class FileCatalog:
+    """The `PersonaCatalog` of what was read from files at the start. All users have the same."""
+
+    def __init__(self, personas: dict[str, Persona]) -> None:
+        self._personas = personas
+
+    async def get(self, being: Being) -> Persona:
+        if being.persona not in self._personas:
+            raise UnknownPersona
+        return self._personas[being.persona]
+
+    async def all(self, user: str) -> dict[str, Persona]:
+        return self._personas
+
+    async def portrait(self, being: Being) -> Portrait | None:
+        if not (path := (await self.get(being)).portrait):
+            return None
+        file = Path(path)
+        return Portrait(PORTRAIT_TYPES[file.suffix], await asyncio.to_thread(file.read_bytes))

@@ -17,6 +17,13 @@ from openher_contracts.vocabulary import Drives
 from openher_runtime.errors import SetupError
 
 FILE_NAME = "SOUL.md"
+PORTRAIT_TYPES = {
+    ".png": "image/png",
+    ".jpg": "image/jpeg",
+    ".jpeg": "image/jpeg",
+    ".webp": "image/webp",
+    ".svg": "image/svg+xml",
+}
 MAX_FILE_BYTES = 2**20
 _MAX_VALUES = 20_000
 _MAX_DEPTH = 50
@@ -131,9 +138,7 @@ def soul_text(persona: Persona) -> str:
 
 
 def _portrait(file: Path) -> str:
-    pictures = (
-        file.with_name(f"portrait.{kind}") for kind in ("png", "jpg", "jpeg", "webp", "svg")
-    )
+    pictures = (file.with_name(f"portrait{suffix}") for suffix in PORTRAIT_TYPES)
     return next((str(picture) for picture in pictures if picture.is_file()), "")
 
 

@@ -1,18 +1,14 @@
-"""What a service is handed when it starts."""
+"""What a service is handed when it starts. It passes each of its classes only what that uses."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
-from openher_contracts.bus.events import TurnEvent, TurnFailed
-from openher_contracts.persona import Persona
 from openher_runtime.bus import Bus
 from openher_runtime.clock import Clock
 from openher_runtime.errors import Unavailable
+from openher_runtime.owners import DataOwners
+from openher_runtime.personas import PersonaCatalog
 from openher_runtime.settings import Settings
 from openher_runtime.store import Store
-
-SERVICES = ("memory", "critic", "genome", "actor", "gateway", "proactive")
-INTERNAL_FAULT = "A service could not read or save her state. The server's log names the cause."
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,20 +17,14 @@ class Runtime:
     bus: Bus
     store: Store
     clock: Clock
-    personas: Mapping[str, Persona]
+    personas: PersonaCatalog
+
+    @property
+    def owners(self) -> DataOwners:
+        return DataOwners(self.bus, self.store, self.clock, self.settings.services_off)
 
     async def check(self) -> None:
-        """Raises `Unavailable` unless both the bus and the store can be used."""
+        """Raise `Unavailable` unless both the bus and the store can be used."""
         if not self.bus.connected:
             raise Unavailable("the bus is not connected")
         await self.store.ping()
-
-    async def fail_turn(
-        self, event: TurnEvent, code: str = "internal", message: str = INTERNAL_FAULT
-    ) -> None:
-        """End a turn without a reply. The user is told why, and can retry."""
-        await self.bus.publish(
-            TurnFailed(
-                being=event.being, at=self.clock(), turn=event.turn, code=code, message=message
-            )
-        )

@@ -24,6 +24,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from openher_contracts.base import explain
+from openher_contracts.services import SERVICES, Service
 from openher_runtime.errors import SetupError
 from openher_runtime.misspelling import is_misspelling
 
@@ -47,7 +48,15 @@ def _protected(url: HttpUrl) -> HttpUrl:
     return url
 
 
+def _optional_service(name: str) -> str:
+    optional = [service.name for service in SERVICES.values() if service.optional]
+    if name not in optional:
+        raise ValueError(f"only these services can be switched off: {', '.join(optional)}")
+    return name
+
+
 Origin = Annotated[str, AfterValidator(_origin)]
+OptionalService = Annotated[str, AnyCase, AfterValidator(_optional_service)]
 
 
 class EnvironmentSettings(BaseSettings):
@@ -95,6 +104,7 @@ class Settings(EnvironmentSettings):
     max_backlog: int = Field(500, gt=0)
     max_sockets: int = Field(20_000, gt=0)
     drain_seconds: float = Field(20, ge=0)
+    services_off: Annotated[tuple[OptionalService, ...], NoDecode, Listed] = ()
     personas: str = ""
     perception: Annotated[Literal["model", "reflex"], AnyCase] | None = None
     perception_timeout: float = Field(3, gt=0)
@@ -103,6 +113,11 @@ class Settings(EnvironmentSettings):
     helpline: str | None = None
     turn_timeout: float = Field(180, gt=0)
     log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "warning"
+
+    @property
+    def services(self) -> list[Service]:
+        """The services that are switched on."""
+        return [each for each in SERVICES.values() if each.name not in self.services_off]
 
     @model_validator(mode="after")
     def _whole_identity_provider(self) -> Self:

@@ -5,7 +5,7 @@ import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from opentelemetry import metrics
+from opentelemetry import metrics, trace
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import Resource
@@ -13,7 +13,6 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from openher_runtime.settings import Settings
-from openher_runtime.tracing import record_with
 
 _EXPORT_SECONDS = 3
 
@@ -34,7 +33,7 @@ def telemetry(name: str, settings: Settings, *, scraped: bool) -> Iterator[None]
                 f"{collector}/v1/traces", timeout=_EXPORT_SECONDS
             )
             tracer.add_span_processor(BatchSpanProcessor(spans))
-            record_with(tracer.get_tracer("openher"))
+            trace.set_tracer_provider(tracer)
             figures = metric_exporter.OTLPMetricExporter(
                 f"{collector}/v1/metrics", timeout=_EXPORT_SECONDS
             )

@@ -1,57 +1,57 @@
-"""Spans, and their way across the bus as a W3C `traceparent`.
+"""OpenTelemetry spans, and their way across the bus as a W3C `traceparent` header."""
 
-With no collector there are no spans: the header is only passed on, to give log lines their id.
-"""
-
-import random
 from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
-from opentelemetry import trace
+from opentelemetry import context, trace
+from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 P = ParamSpec("P")
 T = TypeVar("T")
 Work = Callable[P, Coroutine[Any, Any, T]]
-Headers = Mapping[str, str]
 
-_current = ContextVar("traceparent", default="")
+_tracer = trace.get_tracer("openher")
 _propagator = TraceContextTextMapPropagator()
-_tracer: trace.Tracer | None = None
-
-
-def record_with(tracer: trace.Tracer) -> None:
-    global _tracer
-    _tracer = tracer
+_ids = RandomIdGenerator()
 
 
 @contextmanager
-def span(name: str, parent: Headers | None = None) -> Iterator[None]:
-    """A failure is recorded by its type alone, since its text may quote a user."""
-    header, recorded = (parent and parent.get("traceparent")) or _current.get(), None
-    if _tracer:
-        recorded = _tracer.start_span(name, _propagator.extract({"traceparent": header}))
-        _propagator.inject(own := dict[str, str](), trace.set_span_in_context(recorded))
-        header = own.get("traceparent", header)
-    token = _current.set(
-        header or f"00-{random.getrandbits(128):032x}-{random.getrandbits(64):016x}-01"
+def span(name: str, parent: Mapping[str, str] | None = None) -> Iterator[None]:
+    """Run the block in a current span: a child of the one in `parent`'s headers, or of this one.
+
+    A failure is recorded by its type alone, since its text may quote a user.
+    """
+    own = _tracer.start_span(name, _propagator.extract(parent or {}, context.get_current()))
+    if not own.get_span_context().is_valid:
+        own = _unrecorded_root()
+    with trace.use_span(
+        own, end_on_exit=True, record_exception=False, set_status_on_exception=False
+    ):
+        try:
+            yield
+        except Exception as error:
+            own.set_status(trace.StatusCode.ERROR, type(error.__cause__ or error).__name__)
+            raise
+
+
+def _unrecorded_root() -> trace.Span:
+    """Start a trace where there is no collector, so that a turn's log lines still share an id."""
+    return trace.NonRecordingSpan(
+        trace.SpanContext(
+            _ids.generate_trace_id(),
+            _ids.generate_span_id(),
+            is_remote=False,
+            trace_flags=trace.TraceFlags(trace.TraceFlags.SAMPLED),  # others may have a collector
+        )
     )
-    try:
-        yield
-    except Exception as error:
-        if recorded:
-            recorded.set_status(trace.StatusCode.ERROR, type(error).__name__)
-        raise
-    finally:
-        _current.reset(token)
-        if recorded:
-            recorded.end()
 
 
 def traced(name: str) -> Callable[[Work[P, T]], Work[P, T]]:
+    """Run each call of a coroutine function in a span."""
+
     def decorate(work: Work[P, T]) -> Work[P, T]:
         @wraps(work)
         async def run(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -64,9 +64,12 @@ def traced(name: str) -> Callable[[Work[P, T]], Work[P, T]]:
 
 
 def trace_headers() -> dict[str, str]:
-    """What makes other work a child of the current span."""
-    return {"traceparent": header} if (header := _current.get()) else {}
+    """Return the headers that make other work a child of the current span."""
+    headers: dict[str, str] = {}
+    _propagator.inject(headers)
+    return headers
 
 
 def trace_id() -> str | None:
-    return _current.get()[3:35] or None
+    current = trace.get_current_span().get_span_context()
+    return trace.format_trace_id(current.trace_id) if current.is_valid else None

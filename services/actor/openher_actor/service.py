@@ -24,7 +24,7 @@ from openher_actor.reply.parser import ParsedReply, chosen_way, parse, whole_sen
 from openher_actor.reply.pressure import presses
 from openher_actor.reply.stream import Draft
 from openher_contracts.bus.commands import ClaimTurn, GiveHelpline
-from openher_contracts.bus.events import MediaRequested, NoticeRaised, TurnFelt, TurnReplied
+from openher_contracts.bus.events import NoticeRaised, TurnFelt, TurnReplied
 from openher_contracts.bus.queries import ReadAbilities, ReadFile
 from openher_contracts.insight import Abilities
 from openher_contracts.messages import Modality, clip
@@ -32,10 +32,12 @@ from openher_language.detection import language_of
 from openher_models.chat.types import ChatModel, ChatRequest, ModelError, Truncated, complete
 from openher_models.media.choice import MediaProviders
 from openher_runtime import metrics
+from openher_runtime.bus import Router
 from openher_runtime.errors import Declined
 from openher_runtime.service import Runtime
 from openher_runtime.store import lease
 from openher_runtime.tasks import running
+from openher_runtime.turns import fail_turn
 
 _LEASE_SECONDS = 5
 _LONGEST_ANSWER = 6000
@@ -111,10 +113,10 @@ class Actor:
                 NoticeRaised(being=event.being, at=self._runtime.clock(), id=id, notices=[helpline])
             )
             message = f"{helpline.text} {message}"  # a client may stop listening at the error
-        await self._runtime.fail_turn(event, error.code, message)
+        await fail_turn(self._bus, self._runtime.clock, event, error.code, message)
 
     async def _read_ahead(self, event: TurnFelt) -> None:
-        if request := head_start(self._runtime.personas[event.being.persona], event):
+        if request := head_start(await self._runtime.personas.get(event.being), event):
             with suppress(ModelError):  # if it matters, the next turn will say so
                 await complete(self._model, request)
 
@@ -142,7 +144,7 @@ class Actor:
                 del self._at_work[key]
 
     async def _try(self, event: TurnFelt, ways: list[Modality]) -> tuple[str, ParsedReply]:
-        persona = self._runtime.personas[event.being.persona]
+        persona = await self._runtime.personas.get(event.being)
         if self._model.small:
             return await self._speak(event, small_prompt(persona, event))
         if photos := await self._photos(event):
@@ -204,7 +206,7 @@ class Actor:
                 return farewell.answer_in(answer)
             except (ModelError, TimeoutError, ValueError) as error:
                 log.warning("farewell judged without the model", exc_info=error)
-        name = self._runtime.personas[event.being.persona].name
+        name = (await self._runtime.personas.get(event.being)).name
         return farewell.is_plain_farewell(event.context, name)
 
     async def _write(self, request: ChatRequest, draft: Draft | None) -> tuple[str, ParsedReply]:
@@ -252,14 +254,10 @@ async def serve(
         return Abilities(model=model.label, small=model.small, voice=voice, photos=photos)
 
     actor, at_once = Actor(runtime, model, media_providers), runtime.settings.model_concurrency
-    await runtime.bus.answer(ReadAbilities, abilities)
-    await runtime.bus.on(
-        "actor",
-        MediaRequested,
-        MediaGenerator(runtime, media_providers).on_requested,
-        at_once=at_once,
-    )
-    await runtime.bus.on(
-        "actor", TurnFelt, actor.on_felt, give_up=runtime.fail_turn, at_once=at_once
-    )
+    router = Router("actor")
+    give_up = partial(fail_turn, runtime.bus, runtime.clock)
+    router.on_event(actor.on_felt, give_up=give_up, at_once=at_once)
+    router.on_event(MediaGenerator(runtime, media_providers).on_requested, at_once=at_once)
+    router.on_request(abilities)
+    await runtime.bus.serve(router)
     yield

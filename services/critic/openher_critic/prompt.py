@@ -43,7 +43,7 @@ _NUMBERS = TypeAdapter(list[FiniteFloat])
 def request(text: str, background: Background) -> ChatRequest:
     speakers = {"user": "user", "being": "companion", "notice": "notice"}
     data = {
-        "known": background.context.model_dump(exclude_defaults=True),
+        "known": background.session.model_dump(exclude_defaults=True),
         "earlier": [{speakers[line.role]: line.text} for line in background.recent],
         "newest": clip(text, 3000),
     }

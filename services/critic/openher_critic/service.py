@@ -15,6 +15,7 @@ from openher_critic.scores import reading
 from openher_models.chat.types import ChatModel
 from openher_models.embeddings import LocalEmbedder
 from openher_runtime import metrics
+from openher_runtime.bus import Router
 from openher_runtime.clock import time_of_day
 from openher_runtime.errors import Unavailable
 from openher_runtime.service import Runtime
@@ -95,5 +96,7 @@ async def serve(
     at_once = runtime.settings.model_concurrency
     async with aclosing(LateVerdicts(runtime.bus, runtime.clock, at_once)) as late:
         critic = Critic(runtime, model, Reflex(embedder), late)
-        await runtime.bus.on("critic", TurnReceived, critic.on_received, at_once=at_once)
+        router = Router("critic")
+        router.on_event(critic.on_received, at_once=at_once)
+        await runtime.bus.serve(router)
         yield

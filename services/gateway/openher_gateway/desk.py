@@ -41,9 +41,10 @@ class Desk:
         self.shares = Shares(clustered=runtime.settings.nats_url is not None)
         self.sockets = 0
 
-    def being(self, user: str, persona: str) -> Being:
-        if persona not in self.runtime.personas:
-            known = ", ".join(self.runtime.personas)
+    async def being(self, user: str, persona: str) -> Being:
+        personas = await self.runtime.personas.all(user)
+        if persona not in personas:
+            known = ", ".join(personas)
             raise Problem("unknown_persona", f"There is no persona {persona[:40]!r}. Try: {known}.")
         return Being(user=user, persona=persona)
 
@@ -170,7 +171,7 @@ class Desk:
     ) -> Message:
         """Wait for the reply to the message that `ask` queues. Helplines join `heard`."""
         frames: asyncio.Queue[bytes | None] = asyncio.Queue()
-        async with self.bus.listen(being, frames.put_nowait):
+        async with self.bus.receive_frames(being, frames.put_nowait):
             queued = await ask()
             current_job().finish()
             with suppress(TimeoutError):

@@ -14,8 +14,8 @@ from fastapi.staticfiles import StaticFiles
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import Scope
 
-from openher_contracts.bus.commands import GiveHelpline
 from openher_contracts.bus.queries import ReadProfile
+from openher_contracts.profile import Profile
 from openher_gateway.desk import Desk
 from openher_gateway.http import media_routes, memory_routes, routes, schemas
 from openher_gateway.http.request_limits import MAX_UPLOAD, RequestLimits
@@ -25,6 +25,7 @@ from openher_gateway.safety.screen import Screen
 from openher_gateway.ws.protocol import PacedProtocol
 from openher_models.embeddings import LocalEmbedder
 from openher_models.media.choice import Transcriber
+from openher_runtime.bus import Router
 from openher_runtime.service import Runtime
 
 _UNREAD_SECONDS = 60
@@ -91,10 +92,14 @@ async def serve(
 ) -> AsyncIterator[None]:
     screen = Screen(runtime, CrisisDetector(embedder))
     desk = Desk(runtime, screen, transcriber)
-    await runtime.bus.answer(GiveHelpline, screen.refer)
-    await runtime.bus.answer(
-        ReadProfile, lambda query: desk.profiles.for_outreach(query.being.user)
-    )
+
+    async def read_profile(query: ReadProfile) -> Profile:
+        return await desk.profiles.for_outreach(query.being.user)
+
+    router = Router("gateway")
+    router.on_request(screen.refer)
+    router.on_request(read_profile)
+    await runtime.bus.serve(router)
     config = uvicorn.Config(
         CORSMiddleware(
             RequestLimits(create_app(desk), desk.identities, desk.shares),

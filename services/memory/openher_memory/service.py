@@ -3,39 +3,11 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
-from openher_contracts.bus.commands import (
-    AttachFile,
-    ClaimTurn,
-    CorrectMemory,
-    DeleteMessage,
-    ForgetMemory,
-    ImportHistory,
-    Regenerate,
-    StartOver,
-    StoreUpload,
-)
+from openher_contracts.bus.broadcasts import Redacted
 from openher_contracts.bus.events import (
-    NoticeRaised,
-    OutreachRequested,
-    TurnFailed,
-    TurnPerceived,
-    TurnReceived,
-    TurnReplied,
     TurnStored,
-)
-from openher_contracts.bus.queries import (
-    CheckEdit,
-    ExportMemory,
-    ExportMessages,
-    FindReply,
-    ReadBackground,
-    ReadFile,
-    ReadMessages,
-    ReadMind,
-    ReadMonologue,
-    ReadStatus,
-    SearchMemories,
 )
 from openher_memory.conversation.media import MediaStore
 from openher_memory.conversation.transcript import Transcript
@@ -55,10 +27,11 @@ from openher_memory.handlers.transfer import Control
 from openher_memory.handlers.turns import Turns
 from openher_models.chat.types import ChatModel
 from openher_models.embeddings import EmbeddingModel, LocalEmbedder
-from openher_runtime.bus import Bus
+from openher_runtime.bus import Router
 from openher_runtime.schedule import Schedule
 from openher_runtime.service import Runtime
 from openher_runtime.tasks import running
+from openher_runtime.turns import fail_turn
 
 
 @asynccontextmanager
@@ -83,8 +56,10 @@ async def serve(
         Recall(transcript, fact_store, indexes, embedding_model),
         everos_client(settings),
     )
-    everos = EverOSSync(runtime, transcript, client)
-    extractor = FactExtractor(runtime, transcript, fact_store, recall, model)
+    everos = EverOSSync(runtime.store, runtime.clock, transcript, client)
+    extractor = FactExtractor(
+        runtime.store, runtime.clock, transcript, fact_store, recall, model, settings.turn_timeout
+    )
     context_builder = ContextBuilder(transcript, fact_store, recall, everos, reminds=model is None)
     media_store = MediaStore(runtime, transcript)
     deadlines = Schedule(runtime.store, runtime.clock, "turn-deadlines")
@@ -110,25 +85,41 @@ async def serve(
             await recall.revise_all()
             await bus.reconnected.wait()
 
-    await _answer(
-        bus,
-        Answers(context_builder, runtime.clock),
-        Control(runtime, context_builder, extractor),
-        removals,
-    )
-    await bus.answer(Regenerate, turns.regenerate)
-    await bus.answer(CheckEdit, edits.check)
-    await bus.answer(ReadFile, media_store.read)
-    await bus.answer(StoreUpload, media_store.upload)
-    await bus.answer(AttachFile, media_store.attach)
-    await bus.on_announcement("redacted", recall.revise)
-    await bus.on("memory", TurnReceived, turns.on_received, give_up=turns.on_lost, ordered=True)
-    await bus.on("memory", TurnPerceived, turns.on_perceived, give_up=turns.on_lost)
-    await bus.on("memory", TurnReplied, turns.on_replied, give_up=runtime.fail_turn)
-    await bus.on("memory", NoticeRaised, turns.on_notice)
-    await bus.on("memory", TurnFailed, turns.on_failed)
-    await bus.on("memory", TurnStored, on_stored)
-    await bus.on("memory", OutreachRequested, turns.on_outreach, at_once=8)
+    async def on_redacted(broadcast: Redacted) -> None:
+        await recall.revise(broadcast.key)
+
+    answers = Answers(context_builder, runtime.clock)
+    control = Control(runtime, context_builder, extractor)
+    router = Router("memory")
+    router.on_event(turns.on_received, give_up=turns.on_lost, ordered=True)
+    router.on_event(turns.on_perceived, give_up=turns.on_lost)
+    router.on_event(turns.on_replied, give_up=partial(fail_turn, bus, runtime.clock))
+    router.on_event(turns.on_notice)
+    router.on_event(turns.on_failed)
+    router.on_event(on_stored)
+    router.on_event(turns.on_outreach, at_once=8)
+    router.on_broadcast(on_redacted)
+    router.on_request(answers.messages)
+    router.on_request(answers.status)
+    router.on_request(answers.reply)
+    router.on_request(answers.background)
+    router.on_request(answers.floor)
+    router.on_request(answers.mind)
+    router.on_request(answers.monologue)
+    router.on_request(control.recollect)
+    router.on_request(control.import_history)
+    router.on_request(control.export_messages)
+    router.on_request(control.export)
+    router.on_request(removals.delete_message)
+    router.on_request(removals.forget_memory)
+    router.on_request(removals.correct_memory)
+    router.on_request(removals.start_over)
+    router.on_request(turns.regenerate)
+    router.on_request(edits.check)
+    router.on_request(media_store.read)
+    router.on_request(media_store.upload)
+    router.on_request(media_store.attach)
+    await bus.serve(router)
     work = [
         watch_deadlines(),
         extractor.schedule.run(extractor.on_due),
@@ -143,21 +134,3 @@ async def serve(
         stack.push_async_callback(recall.aclose)
         async with running(*work):
             yield
-
-
-async def _answer(bus: Bus, answers: Answers, control: Control, removals: Removals) -> None:
-    await bus.answer(ReadMessages, answers.messages)
-    await bus.answer(ReadStatus, answers.status)
-    await bus.answer(FindReply, answers.reply)
-    await bus.answer(ReadBackground, answers.background)
-    await bus.answer(ClaimTurn, answers.floor)
-    await bus.answer(ReadMind, answers.mind)
-    await bus.answer(ReadMonologue, answers.monologue)
-    await bus.answer(SearchMemories, control.recollect)
-    await bus.answer(ImportHistory, control.import_history)
-    await bus.answer(DeleteMessage, removals.delete_message)
-    await bus.answer(ForgetMemory, removals.forget_memory)
-    await bus.answer(CorrectMemory, removals.correct_memory)
-    await bus.answer(StartOver, removals.start_over)
-    await bus.answer(ExportMessages, control.export_messages)
-    await bus.answer(ExportMemory, control.export)

@@ -118,10 +118,12 @@ class Regenerate(Command[PendingReply]):
 class Forget(Command[Done]):
     """Drop what is older than `generation`, and any text of the messages at `seqs`.
 
-    Where those are too many to list, all from `from_seq` to `through_seq` count. Turns up to
-    `attempt` may still be on their way, and are void.
+    Memory sends it after each removal, and every other owner of data answers it. Where the
+    messages are too many to list, all from `from_seq` to `through_seq` count. Turns up to `attempt`
+    may still be on their way, and are void.
     """
 
+    kind = "{service}.forget"
     answer = Done
 
     generation: int
@@ -130,10 +132,6 @@ class Forget(Command[Done]):
     seqs: tuple[int, ...] | None = None
     attempt: int
 
-
-class ForgetInGenome(Forget):
-    kind = "genome.forget"
-
-
-class ForgetInProactive(Forget):
-    kind = "proactive.forget"
+    @property
+    def is_start_over(self) -> bool:
+        return self.from_seq == 0

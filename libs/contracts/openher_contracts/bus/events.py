@@ -1,6 +1,6 @@
 """The events. Each travels on JetStream as `<kind>.<being key>`, at least once."""
 
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import AwareDatetime, Field
 
@@ -24,6 +24,15 @@ class Event(Contract):
         return f"{self.kind}.{self.being.key}"
 
 
+# Why she speaks: to answer the user's messages, or because she misses them.
+Cause = Literal["message", "outreach"]
+
+
+def _cause_of_older_turn(fields: dict[str, Any]) -> Cause:
+    """A turn that an earlier release stored or queued names no cause, and had one of these two."""
+    return "message" if fields.get("reply_to") else "outreach"
+
+
 class Turn(Contract):
     """One try at her next reply.
 
@@ -36,10 +45,11 @@ class Turn(Contract):
     generation: int = 0  # rises when the user starts over
     opened_at: AwareDatetime
     reply_to: tuple[str, ...]
+    cause: Cause = Field(default_factory=_cause_of_older_turn)
 
     @property
     def is_outreach(self) -> bool:
-        return not self.reply_to
+        return self.cause == "outreach"
 
     @property
     def id(self) -> str:
@@ -164,21 +174,16 @@ class ProfileChanged(Event):
     kind = "profile.changed"
 
 
-# Who hears which event. Each pair is a durable consumer.
-ROUTES: dict[type[Event], tuple[str, ...]] = {
-    TurnReceived: ("critic", "memory"),
-    TurnPerceived: ("memory",),
-    TurnRecalled: ("genome",),
-    TurnFelt: ("actor",),
-    TurnReplied: ("memory",),
-    TurnStored: ("memory", "genome", "proactive"),
-    NoticeRaised: ("memory",),
-    MediaRequested: ("actor",),
-    TurnFailed: ("memory",),
-    DriveTick: ("proactive",),
-    OutreachRequested: ("memory",),
-    ProfileChanged: ("proactive",),
-}
+_TURN_STEPS: list[type[Event]] = [TurnReceived, TurnPerceived, TurnRecalled, TurnFelt, TurnReplied]
+_BACKGROUND: list[type[Event]] = [
+    TurnStored,
+    NoticeRaised,
+    MediaRequested,
+    TurnFailed,
+    DriveTick,
+    OutreachRequested,
+    ProfileChanged,
+]
 
-# What a user waits for.
-TURN_STEPS = (TurnReceived, TurnPerceived, TurnRecalled, TurnFelt, TurnReplied)
+EVENTS = {event.kind: event for event in _TURN_STEPS + _BACKGROUND}
+TURN_STEPS = {event.kind for event in _TURN_STEPS}  # the kinds that a user waits for

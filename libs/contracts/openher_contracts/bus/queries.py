@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic import Field
+
 from openher_contracts.base import Contract
 from openher_contracts.bus.commands import PendingReply
 from openher_contracts.bus.prompt_context import PromptMessage, SessionContext
@@ -9,7 +11,7 @@ from openher_contracts.bus.requests import Query
 from openher_contracts.frames import Error
 from openher_contracts.insight import Abilities, Monologue, OnHerMind
 from openher_contracts.media import File
-from openher_contracts.memories import Memories, Memory
+from openher_contracts.memories import Memories
 from openher_contracts.messages import Message
 from openher_contracts.profile import Profile
 from openher_contracts.vocabulary import BeingState, Relationship
@@ -64,7 +66,7 @@ class Background(Contract):
     """What led up to a message. `perceived` says that it needs no second look."""
 
     recent: tuple[PromptMessage, ...] = ()
-    context: SessionContext = SessionContext()
+    session: SessionContext = Field(SessionContext(), alias="context")
     perceived: bool = False
 
 
@@ -133,25 +135,21 @@ class ExportMessages(Query[ExportedPage]):
     after: int
 
 
-class Archive(Contract):
-    memories: tuple[Memory, ...]
-    summary: str
-    everos: dict[str, Any]
+class Exported(Contract):
+    """An owner's keys and values in a being's export."""
+
+    parts: dict[str, Any]
 
 
-class ExportMemory(Query[Archive]):
-    kind = "memory.export"
-    answer = Archive
+class Export(Query[Exported]):
+    """Every owner of data answers it with all that it keeps of a being.
+
+    Messages and files have no bound, so they are read a page at a time instead.
+    """
+
+    kind = "{service}.export_data"
+    answer = Exported
     seconds = 120
-
-
-class Dump(Contract):
-    document: dict[str, Any] | None
-
-
-class ExportGenome(Query[Dump]):
-    kind = "genome.export"
-    answer = Dump
 
 
 class ReadProfile(Query[Profile]):

@@ -8,7 +8,10 @@ Answer = TypeVar("Answer", bound=Contract)
 
 
 class Request(Contract, Generic[Answer]):
-    """One replica of one service answers it, within `seconds`."""
+    """One replica of a service answers it within `seconds`, or it fails. It is never stored.
+
+    `kind` starts with that service's name, or with `{service}` if several services answer it.
+    """
 
     kind: ClassVar[str]
     answer: ClassVar[type[Contract]]

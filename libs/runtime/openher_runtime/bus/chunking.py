@@ -1,45 +1,52 @@
-"""Queries and answers of any size. What does not fit one message is fetched from its sender."""
+"""Requests and replies of any size. What does not fit one message is fetched from its sender.
+
+NATS's object store could carry them, but would keep users' text on disk.
+"""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 
 import nats.errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
-_PART = 512 * 1024
+_HEADER = "Parcel"  # the inbox to fetch from, and the length
+_CHUNK_BYTES = 512 * 1024
 _SECONDS = 10
-
-Parcel = tuple[bytes, dict[str, str] | None]
 
 
 @asynccontextmanager
-async def packed(client: Client, data: bytes) -> AsyncIterator[Parcel]:
-    """A message's payload and headers. Leaving the block waits for the rest to be fetched."""
-    if len(data) <= _PART:
-        yield data, None
+async def send_in_chunks(
+    client: Client, data: bytes
+) -> AsyncIterator[tuple[bytes, dict[str, str]]]:
+    """Yield the body and headers to send. Leaving the block waits until all is fetched."""
+    if len(data) <= _CHUNK_BYTES:
+        yield data, {}
         return
-    fetched, inbox = asyncio.Event(), client.new_inbox()
+    fetched = asyncio.Event()
 
-    async def hand_over(request: Msg) -> None:
+    async def send_chunk(request: Msg) -> None:
         start = int(request.data)
-        await request.respond(data[start : start + _PART])
-        if start + _PART >= len(data):
+        await request.respond(data[start : start + _CHUNK_BYTES])
+        if start + _CHUNK_BYTES >= len(data):
             fetched.set()
 
-    subscription = await client.subscribe(inbox, cb=hand_over)
+    subscription = await client.subscribe(client.new_inbox(), cb=send_chunk)
     try:
-        yield b"", {"Parcel": f"{inbox} {len(data)}"}
+        yield b"", {_HEADER: f"{subscription.subject} {len(data)}"}
         await asyncio.wait_for(fetched.wait(), _SECONDS)
     finally:
         with suppress(nats.errors.Error):
             await subscription.unsubscribe()
 
 
-async def unpacked(client: Client, message: Msg) -> bytes:
-    if not (message.headers and "Parcel" in message.headers):
-        return message.data
-    inbox, length = message.headers["Parcel"].split()
-    starts = range(0, int(length), _PART)
-    return b"".join([(await client.request(inbox, b"%d" % at, _SECONDS)).data for at in starts])
+async def receive_chunks(client: Client, body: bytes, headers: Mapping[str, str]) -> bytes:
+    """Return a message's whole body, fetching it if it was too large to send."""
+    if _HEADER not in headers:
+        return body
+    inbox, length = headers[_HEADER].split()
+    chunks = []
+    for start in range(0, int(length), _CHUNK_BYTES):
+        chunks.append((await client.request(inbox, str(start).encode(), _SECONDS)).data)
+    return b"".join(chunks)

@@ -3,8 +3,7 @@
 import asyncio
 import ssl
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from functools import partial
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -12,12 +11,18 @@ import nats.errors
 import structlog
 from faststream.nats import NatsBroker
 from faststream.nats.security import NatsCredentials, NatsSecurity
+from nats.aio.client import Client
 
 from openher_runtime.bus import topology
 from openher_runtime.bus.bus import Bus
+from openher_runtime.bus.retention import Retention
+from openher_runtime.bus.streams import TIMEOUT, Streams
 from openher_runtime.errors import SetupError
+from openher_runtime.retries import until_it_works
 from openher_runtime.settings import Settings
 from openher_runtime.tasks import running
+
+_NATS_ERRORS = (nats.errors.Error, TimeoutError)
 
 log = structlog.get_logger()
 
@@ -60,7 +65,7 @@ async def connect_bus(
 
     `store_dir` is where a server of our own keeps its streams, which we then sync to the disk.
     """
-    trouble, client = "no answer", None
+    trouble = "no answer"
 
     async def note(error: Exception) -> None:
         nonlocal trouble
@@ -68,9 +73,12 @@ async def connect_bus(
             trouble = cause
             log.warning("bus trouble", cause=trouble)
 
+    async def declare() -> None:
+        await topology.declare(broker.connection.jetstream(timeout=2), settings)
+
     async def reconnected() -> None:
         bus.note_reconnection()
-        with suppress(nats.errors.Error, TimeoutError):  # the sweeper would, but later
+        with suppress(*_NATS_ERRORS):  # retention would, but later
             await declare()
 
     broker = NatsBroker(
@@ -85,34 +93,43 @@ async def connect_bus(
         ping_interval=3,
         graceful_timeout=2,
     )
-    try:
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(_stop, broker)
         try:
             async with asyncio.timeout(patience):
                 client = await broker.connect()
-                declare = partial(topology.declare, client.jetstream(timeout=2), settings)
-                bus = Bus(broker, client, declare, store_dir)
-                while True:  # a cluster takes a while to choose its leaders
-                    try:
-                        await declare()
-                        break
-                    except (nats.errors.Error, TimeoutError) as error:
-                        await note(error)
-                        await asyncio.sleep(0.5)
-        except (nats.errors.Error, TimeoutError) as error:
+                stack.push_async_callback(_close, client)
+                streams = Streams(broker, client.jetstream(timeout=TIMEOUT), store_dir)
+                retention = Retention(streams, settings)
+                bus = Bus(broker, streams, retention)
+                # A cluster takes a while to choose its leaders.
+                async for attempt in until_it_works(_NATS_ERRORS):
+                    with attempt:
+                        try:
+                            await declare()
+                        except _NATS_ERRORS as error:
+                            await note(error)
+                            raise
+        except _NATS_ERRORS as error:
             raise SetupError(
                 f"NATS cannot be used ({str(error) or trouble}). "
                 "Check NATS_URL, and that the server runs with JetStream (-js)."
             ) from None
-        async with running(bus.retention.run()):
+        async with running(retention.run()):
             try:
                 yield bus
             finally:
                 await bus.drain(0)
-    finally:
-        if client:  # first, or the broker would wait long for a server that has hung
-            with suppress(nats.errors.Error, OSError):
-                await client.flush(1)
-            with suppress(OSError):
-                await asyncio.wait_for(client.close(), 1)
-        with suppress(nats.errors.Error, TimeoutError):
-            await asyncio.wait_for(broker.stop(), 3)
+
+
+async def _close(client: Client) -> None:
+    """Close the connection before the broker does, which would wait long for a hung server."""
+    with suppress(nats.errors.Error, OSError):
+        await client.flush(1)
+    with suppress(OSError):
+        await asyncio.wait_for(client.close(), 1)
+
+
+async def _stop(broker: NatsBroker) -> None:
+    with suppress(*_NATS_ERRORS):
+        await asyncio.wait_for(broker.stop(), 3)

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from nats.aio.msg import Msg
-from nats.js import JetStreamContext
 
-from openher_runtime.bus.topology import DEAD, stored
+from openher_runtime.bus.streams import Streams
+from openher_runtime.bus.topology import DEAD, stream_of
 from openher_runtime.logs import describe
 from openher_runtime.tracing import trace_id
 
@@ -26,24 +26,30 @@ class DeadLetter(NamedTuple):
         return self.subject.rpartition(".")[0]
 
 
-async def dead_letter(
-    jetstream: JetStreamContext, service: str, message: Msg, error: Exception
-) -> None:
+async def add(streams: Streams, service: str, message: Msg, error: Exception) -> None:
     at = datetime.now(UTC).isoformat(timespec="seconds")
     headers = {"Error": describe(error), "At": at, "Trace": trace_id() or "-"}
-    await jetstream.publish(f"dead.{service}.{message.subject}", message.data, headers=headers)
+    await streams.append(DEAD, f"dead.{service}.{message.subject}", message.data, headers)
 
 
-async def letters(jetstream: JetStreamContext) -> AsyncIterator[DeadLetter]:
-    async for found in stored(jetstream, DEAD, "dead.>"):
+async def read(streams: Streams) -> AsyncIterator[DeadLetter]:
+    async for found in streams.read(DEAD, "dead.>"):
         _, service, subject = str(found.subject).split(".", 2)
-        at, error, trace = ((found.headers or {}).get(n, "-") for n in ("At", "Error", "Trace"))
-        yield DeadLetter(found.seq or 0, at, service, subject, error, trace, found.data or b"")
+        headers = found.headers or {}
+        yield DeadLetter(
+            number=found.seq or 0,
+            at=headers.get("At", "-"),
+            service=service,
+            subject=subject,
+            error=headers.get("Error", "-"),
+            trace=headers.get("Trace", "-"),
+            data=found.data or b"",
+        )
 
 
-async def replay(jetstream: JetStreamContext, chosen: Sequence[DeadLetter]) -> None:
-    """Every service that hears its kind gets an event again, so two services' copies go as one."""
-    for subject, data in dict.fromkeys((each.subject, each.data) for each in chosen):
-        await jetstream.publish(subject, data)
-    for letter in chosen:
-        await jetstream.delete_msg(DEAD, letter.number)
+async def replay(streams: Streams, letters: Sequence[DeadLetter]) -> None:
+    """Publish the events again, for all who hear them. Two services' copies of one go as one."""
+    for letter in {(each.subject, each.data): each for each in letters}.values():
+        await streams.append(stream_of(letter.kind), letter.subject, letter.data, {})
+    for letter in letters:
+        await streams.delete(DEAD, letter.number)

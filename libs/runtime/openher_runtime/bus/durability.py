@@ -6,11 +6,6 @@ cannot be told to sync that file, and no release syncs the name of a new one, so
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
-
-from nats.aio.client import Client
-from nats.js import JetStreamContext
-from nats.js.api import PubAck
 
 from openher_runtime.disk import GroupSync, fsync
 
@@ -20,20 +15,16 @@ def stream_folder(store_dir: Path, stream: str) -> Path:
     return store_dir / "jetstream" / "$G" / "streams" / stream
 
 
-class SyncedJetStream(JetStreamContext):
-    """`publish` returns once the message is on the disk. Consumers get it without that wait."""
-
-    def __init__(self, client: Client, store_dir: Path, timeout: float) -> None:
-        super().__init__(client, timeout=timeout)
+class StreamSync:
+    def __init__(self, store_dir: Path) -> None:
         self._store_dir = store_dir
         self._syncs: dict[str, GroupSync] = {}
 
-    async def publish(self, *arguments: Any, **options: Any) -> PubAck:
-        ack = await super().publish(*arguments, **options)
-        if ack.stream not in self._syncs:
-            self._syncs[ack.stream] = GroupSync(_StreamFiles(self._store_dir, ack.stream).sync)
-        await self._syncs[ack.stream].wait()
-        return ack
+    async def wait(self, stream: str) -> None:
+        """Return once all that the server has acknowledged in a stream is on the disk."""
+        if stream not in self._syncs:
+            self._syncs[stream] = GroupSync(_StreamFiles(self._store_dir, stream).sync)
+        await self._syncs[stream].wait()
 
 
 class _StreamFiles:

@@ -1,17 +1,18 @@
-"""Signs of life during a long query, so that the asker soon learns when a replica has died."""
+"""Signs of life during long work, so that the other side soon learns when a replica has died."""
 
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 import nats.errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
-from openher_runtime.tasks import Watchdog, repeating, running
+from openher_runtime.tasks import Watchdog, running
 
 BEAT_SECONDS = 1.0
 SILENCE_SECONDS = 8.0
-_HEADER = "Heartbeat"
+HEADER = "Heartbeat"
 
 
 @asynccontextmanager
@@ -19,24 +20,37 @@ async def expect_heartbeats(client: Client) -> AsyncIterator[dict[str, str]]:
     """Yield headers that ask for heartbeats. Without them, the block ends in `TimeoutError`."""
     watchdog = Watchdog(SILENCE_SECONDS)
 
-    async def hear(_: Msg) -> None:
+    async def on_beat(_: Msg) -> None:
         watchdog.feed()
 
-    subscription = await client.subscribe(client.new_inbox(), cb=hear)
+    subscription = await client.subscribe(client.new_inbox(), cb=on_beat)
     try:
         async with running(watchdog.run()):
-            yield {_HEADER: subscription.subject}
+            yield {HEADER: subscription.subject}
     finally:
         with suppress(nats.errors.Error):
             await subscription.unsubscribe()
 
 
-def send_heartbeats(client: Client, request: Msg) -> AbstractAsyncContextManager[None]:
-    """Send heartbeats while the block runs, if the request asked for them."""
-    inbox = (request.headers or {}).get(_HEADER, "")
+@contextmanager
+def beating(beat: Callable[[], Awaitable[None]], *, every: float) -> Iterator[None]:
+    """Call `beat` at intervals while the block runs. A short block costs a timer, and no task."""
+    task: asyncio.Task[None] | None = None
 
-    async def beat() -> None:
-        with suppress(nats.errors.Error):
-            await client.publish(inbox)
+    async def repeat() -> None:
+        while True:
+            with suppress(nats.errors.Error):
+                await beat()
+            await asyncio.sleep(every)
 
-    return repeating(beat, every=BEAT_SECONDS) if inbox else nullcontext()
+    def start() -> None:
+        nonlocal task
+        task = asyncio.create_task(repeat())
+
+    timer = asyncio.get_running_loop().call_later(every, start)
+    try:
+        yield
+    finally:
+        timer.cancel()
+        if task:
+            task.cancel()

@@ -5,20 +5,23 @@ A purge by subject is no safer there: it makes other subjects' consumers skip th
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
 import structlog
-from nats.js import JetStreamContext
-from nats.js.errors import APIError, NotFoundError
+from nats.js.api import ConsumerInfo, StreamState
+from nats.js.errors import NotFoundError
 from pydantic import ValidationError
 
 from openher_contracts.base import Being
-from openher_contracts.bus.events import ROUTES, Event
+from openher_contracts.bus.events import EVENTS, Event
 from openher_runtime import metrics
-from openher_runtime.bus.topology import DEAD, WORK, consumer_name, stored
+from openher_runtime.bus import topology
+from openher_runtime.bus.streams import Streams
+from openher_runtime.bus.topology import DEAD, EVENT_STREAMS, TURNS, Consumer
+from openher_runtime.settings import Settings
 
 SWEEP_SECONDS = 1.0
 
@@ -26,104 +29,109 @@ log = structlog.get_logger()
 
 
 class Queue(NamedTuple):
-    service: str
-    event: type[Event]
+    """Where a consumer stands."""
+
+    consumer: Consumer
     waiting: int
     running: int
-    done: int | None  # how far in the stream, unless it has nothing left to do
+    done: int | None  # how far in the stream it has handled all, unless it has nothing left to do
     declared: bool = True
 
 
-async def queues(jetstream: JetStreamContext, stream: str) -> list[Queue]:
-    found = {consumer.name: consumer for consumer in await jetstream.consumers_info(stream)}
-
-    def queue(service: str, event: type[Event]) -> Queue:
-        if (info := found.get(consumer_name(service, event))) is None:
-            return Queue(service, event, 0, 0, done=0, declared=False)
-        waiting, running = info.num_pending or 0, info.num_ack_pending or 0
-        floor = info.ack_floor.stream_seq if info.ack_floor else 0
-        return Queue(service, event, waiting, running, floor if waiting or running else None)
-
-    return [queue(service, event) for event in WORK[stream] for service in ROUTES[event]]
+def _queue(consumer: Consumer, info: ConsumerInfo | None) -> Queue:
+    if info is None:
+        return Queue(consumer, 0, 0, done=0, declared=False)
+    waiting = info.num_pending or 0
+    running = info.num_ack_pending or 0
+    done = info.ack_floor.stream_seq if info.ack_floor else 0
+    return Queue(consumer, waiting, running, done if waiting or running else None)
 
 
 class Retention:
-    def __init__(self, jetstream: JetStreamContext, declare: Callable[[], Awaitable[None]]) -> None:
-        self._jetstream, self._declare = jetstream, declare
-        self._seen = dict.fromkeys(WORK, 0)
-        self.half_full = dict.fromkeys(WORK, False)
-        self.queues: dict[str, list[Queue]] = {stream: [] for stream in WORK}
+    """No event is kept for a service that is switched off, even if it still has a consumer."""
+
+    def __init__(self, streams: Streams, settings: Settings) -> None:
+        self._streams = streams
+        self._jetstream = streams.jetstream
+        self._settings = settings
+        self._last_seen = dict.fromkeys(EVENT_STREAMS, 0)
+        self._half_full = dict.fromkeys(EVENT_STREAMS, False)
+        self._queues: dict[str, list[Queue]] = {stream: [] for stream in EVENT_STREAMS}
+
+    def is_behind(self, by: int) -> bool:
+        """Whether more than `by` steps of turns were waiting at the last sweep.
+
+        A stream that is half full counts too: the turns under way need the rest to finish.
+        """
+        waiting = sum(each.waiting for each in self._queues[TURNS])
+        return waiting > by or any(self._half_full.values())
+
+    async def queues(self, stream: str) -> list[Queue]:
+        """Ask the server where each of a stream's consumers stands."""
+        found = {info.name: info for info in await self._jetstream.consumers_info(stream)}
+        consumers = topology.consumers_of(self._settings.services)
+        return [_queue(each, found.get(each.name)) for each in consumers if each.stream == stream]
 
     async def run(self) -> None:
+        """Sweep for ever."""
         while True:
             await asyncio.sleep(SWEEP_SECONDS)
             try:
-                try:
-                    for stream in WORK:
-                        await self._sweep(stream)
-                    await self._report()
-                    if not all(queue.declared for queue in chain(*self.queues.values())):
-                        await self._declare()
-                except NotFoundError:  # a server has come back without its disk
-                    await self._declare()
+                if not await self._sweep_all():  # a server has come back without its disk
+                    await topology.declare(self._jetstream, self._settings)
             except Exception as error:
                 log.info("sweep skipped", exc_info=error)
 
-    async def _sweep(self, name: str) -> None:
-        """An event survives its first sweep: consumers may not have counted it yet."""
-        info, known = await self._jetstream.stream_info(name), self.queues[name]
-        stream = info.state
-        self.half_full[name] = 0 < (info.config.max_bytes or 0) < 2 * stream.bytes
-        counted = self._seen[name] if self._seen[name] <= stream.last_seq else 0
-        self._seen[name] = stream.last_seq
-        if stream.messages or not known or any(each.done is not None for each in known):
-            known = self.queues[name] = await queues(self._jetstream, name)
-        done = min([counted, *(each.done for each in known if each.done is not None)])
+    async def purge_events(self, being: Being, is_void: Callable[[Event], bool]) -> None:
+        """Overwrite a being's events and dead letters that are void, or cannot be read."""
+        for stream in (*EVENT_STREAMS, DEAD):
+            subject = f"dead.*.*.*.{being.key}" if stream == DEAD else f"*.*.{being.key}"
+            async for found in self._streams.read(stream, subject):
+                kind = ".".join(str(found.subject).split(".")[-3:-1])
+                with suppress(ValidationError, KeyError):
+                    if not is_void(EVENTS[kind].model_validate_json(found.data or b"")):
+                        continue
+                await self._streams.delete(stream, found.seq or 0)
+
+    async def _sweep_all(self) -> bool:
+        """Sweep and report. Return False if a stream or a consumer is missing."""
+        try:
+            for stream in EVENT_STREAMS:
+                await self._sweep(stream)
+            await self._report()
+        except NotFoundError:
+            return False
+        return all(queue.declared for queue in chain(*self._queues.values()))
+
+    async def _sweep(self, stream: str) -> None:
+        """Delete what every consumer has handled. A new event stays: they may not count it yet."""
+        info = await self._jetstream.stream_info(stream)
+        state = info.state
+        self._half_full[stream] = 0 < (info.config.max_bytes or 0) < 2 * state.bytes
+        counted = self._last_seen[stream] if self._last_seen[stream] <= state.last_seq else 0
+        self._last_seen[stream] = state.last_seq
+
+        queues = self._queues[stream]
+        if state.messages or not queues or any(each.done is not None for each in queues):
+            queues = self._queues[stream] = await self.queues(stream)
+        if state.messages:
+            done = min([counted, *(each.done for each in queues if each.done is not None)])
+            await self._delete_through(stream, state, done)
+
+    async def _delete_through(self, stream: str, state: StreamState, seq: int) -> None:
         # End on a live event: if a purge empties a stream, NATS 2.9 can keep the text on disk.
-        while stream.num_deleted and done > stream.first_seq:
-            if not await _is_gone(self._jetstream, name, done):
+        while state.num_deleted and seq > state.first_seq:
+            if await self._streams.has(stream, seq):
                 break
-            done -= 1
-        if stream.messages and done > stream.first_seq:
-            await self._jetstream.purge_stream(name, seq=done)
-        if stream.messages and done >= stream.first_seq:
-            # A purge past the last event can take one that is arriving with it.
-            await _delete(self._jetstream, name, done)
+            seq -= 1
+        if seq > state.first_seq:
+            await self._jetstream.purge_stream(stream, seq=seq)
+        if seq >= state.first_seq:  # a purge past the last event can take one that is arriving
+            await self._streams.delete(stream, seq)
 
     async def _report(self) -> None:
-        for queue in chain(*self.queues.values()):
-            labels = {"service": queue.service, "event": queue.event.kind}
+        for queue in chain(*self._queues.values()):
+            labels = {"service": queue.consumer.service, "event": queue.consumer.kind}
             metrics.QUEUE_DEPTH.set(queue.waiting, labels | {"state": "waiting"})
             metrics.QUEUE_DEPTH.set(queue.running, labels | {"state": "running"})
         metrics.DEAD_LETTERS.set((await self._jetstream.stream_info(DEAD)).state.messages)
-
-
-async def purge_events(
-    jetstream: JetStreamContext, being: Being, doomed: Callable[[Event], bool]
-) -> None:
-    """Overwrite a being's events, handled or not, and its dead letters."""
-    kinds = {event.kind: event for event in ROUTES}
-    for stream in (*WORK, DEAD):
-        subject = f"dead.*.*.*.{being.key}" if stream == DEAD else f"*.*.{being.key}"
-        async for found in stored(jetstream, stream, subject):
-            kind = ".".join(str(found.subject).split(".")[-3:-1])
-            with suppress(ValidationError, KeyError):
-                if not doomed(kinds[kind].model_validate_json(found.data or b"")):
-                    continue
-            await _delete(jetstream, stream, found.seq or 0)
-
-
-async def _delete(jetstream: JetStreamContext, stream: str, seq: int) -> None:
-    try:
-        await jetstream.delete_msg(stream, seq)
-    except APIError:
-        if not await _is_gone(jetstream, stream, seq):  # or else another replica was first
-            raise
-
-
-async def _is_gone(jetstream: JetStreamContext, stream: str, seq: int) -> bool:
-    try:
-        await jetstream.get_msg(stream, seq)
-    except NotFoundError:
-        return True
-    return False

@@ -1,13 +1,18 @@
-"""Streams and consumers. Every service declares all of them, so any may start first."""
+"""Streams and consumers. Every process declares all of them, so any service may start first.
 
-from collections.abc import AsyncIterator
+FastStream would declare only a process's own, and would undo an operator's sizes and replicas.
+"""
+
+from collections.abc import Iterable
 from datetime import timedelta
+from typing import NamedTuple
 
 from nats.js import JetStreamContext
-from nats.js.api import AckPolicy, ConsumerConfig, DiscardPolicy, RawStreamMsg, StreamConfig
+from nats.js.api import AckPolicy, ConsumerConfig, DiscardPolicy, StreamConfig
 from nats.js.errors import NotFoundError
 
-from openher_contracts.bus.events import ROUTES, TURN_STEPS, Event
+from openher_contracts.bus.events import EVENTS, TURN_STEPS
+from openher_contracts.services import Service
 from openher_runtime.settings import Settings
 
 TURNS = "OPENHER_TURNS"
@@ -15,25 +20,47 @@ BACKGROUND = "OPENHER_CHORES"
 DEAD = "OPENHER_DEAD"
 BEINGS = "OPENHER_BEINGS"
 
+# A stream is swept from its oldest end, so background work that waits must not share the turns'.
+EVENT_STREAMS = (TURNS, BACKGROUND)
+
 # How long the work of a replica that has gone silent waits before another gets it.
 ACK_WAIT = 6.0
 
-# A stream is swept from its oldest end, so a chore that waits must not share one with the turns.
-WORK: dict[str, list[type[Event]]] = {
-    TURNS: [*TURN_STEPS],
-    BACKGROUND: [event for event in ROUTES if event not in TURN_STEPS],
-}
-
 _GIB = 2**30
+
+
+class Consumer(NamedTuple):
+    """The queue of one kind of event for one service, which its replicas share."""
+
+    service: str
+    kind: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.service}-{self.kind}".replace(".", "-")
+
+    @property
+    def stream(self) -> str:
+        return stream_of(self.kind)
+
+
+def stream_of(kind: str) -> str:
+    return TURNS if kind in TURN_STEPS else BACKGROUND
+
+
+def consumers_of(services: Iterable[Service]) -> list[Consumer]:
+    return [Consumer(service.name, kind) for service in services for kind in service.hears]
+
+
 _STREAMS = [
     *(
         StreamConfig(
             name=name,
-            subjects=[f"{event.kind}.*" for event in events],
+            subjects=[f"{kind}.*" for kind in EVENTS if stream_of(kind) == name],
             discard=DiscardPolicy.NEW,  # when it is full
             max_bytes=_GIB,
         )
-        for name, events in WORK.items()
+        for name in EVENT_STREAMS
     ),
     StreamConfig(
         name=BEINGS, subjects=["being.>"], max_age=timedelta(days=7).total_seconds(), max_bytes=_GIB
@@ -47,50 +74,41 @@ _STREAMS = [
 ]
 
 
-def stream_of(event: type[Event]) -> str:
-    return TURNS if event in TURN_STEPS else BACKGROUND
-
-
-def consumer_name(service: str, event: type[Event]) -> str:
-    return f"{service}-{event.kind}".replace(".", "-")
-
-
 async def declare(jetstream: JetStreamContext, settings: Settings) -> None:
-    """A stream keeps its size and replicas unless they are set, so no stray command shrinks it."""
-    for usual in _STREAMS:
-        try:
-            current, save = (
-                (await jetstream.stream_info(str(usual.name))).config,
-                jetstream.update_stream,
-            )
-        except NotFoundError:
-            current, save = usual, jetstream.add_stream
-        size = int((settings.stream_gigabytes or 0) * (usual.max_bytes or 0)) or current.max_bytes
-        replicas = settings.stream_replicas or current.num_replicas
-        wanted = current.evolve(subjects=usual.subjects, max_bytes=size, num_replicas=replicas)
-        if current is usual or wanted != current:
-            await save(wanted)
-    known = {each.name for stream in WORK for each in await jetstream.consumers_info(stream)}
-    for event, services in ROUTES.items():
-        for name in {consumer_name(service, event) for service in services} - known:
+    """Make the streams, and the consumers of the services that are on, where they are missing."""
+    for stream in _STREAMS:
+        await _declare_stream(jetstream, stream, settings)
+    known = {
+        each.name for stream in EVENT_STREAMS for each in await jetstream.consumers_info(stream)
+    }
+    for consumer in consumers_of(settings.services):
+        if consumer.name not in known:
             config = ConsumerConfig(
-                durable_name=name,
-                filter_subject=f"{event.kind}.*",
+                durable_name=consumer.name,
+                filter_subject=f"{consumer.kind}.*",
                 ack_policy=AckPolicy.EXPLICIT,
                 ack_wait=ACK_WAIT,
                 max_ack_pending=20_000,
             )
-            await jetstream.add_consumer(stream_of(event), config)
+            await jetstream.add_consumer(consumer.stream, config)
 
 
-async def stored(
-    jetstream: JetStreamContext, stream: str, subject: str, after: int = 0
-) -> AsyncIterator[RawStreamMsg]:
-    """What a stream holds on a subject, oldest first."""
-    while True:
-        try:
-            found = await jetstream.get_msg(stream, after + 1, subject, next=True)
-        except NotFoundError:
-            return
-        after = found.seq or 0
-        yield found
+async def _declare_stream(
+    jetstream: JetStreamContext, default: StreamConfig, settings: Settings
+) -> None:
+    """A stream keeps its size and replicas unless they are set, so no stray command shrinks it."""
+    try:
+        current = (await jetstream.stream_info(str(default.name))).config
+    except NotFoundError:
+        current = None
+    base = current or default
+    size = int((settings.stream_gigabytes or 0) * (default.max_bytes or 0))
+    wanted = base.evolve(
+        subjects=default.subjects,
+        max_bytes=size or base.max_bytes,
+        num_replicas=settings.stream_replicas or base.num_replicas,
+    )
+    if current is None:
+        await jetstream.add_stream(wanted)
+    elif wanted != current:
+        await jetstream.update_stream(wanted)

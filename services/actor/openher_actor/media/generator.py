@@ -43,7 +43,7 @@ class MediaGenerator:
         await self._runtime.bus.request(AttachFile(being=event.being, id=event.turn.id, file=file))
 
     async def _make(self, event: MediaRequested) -> File | None:
-        persona = self._runtime.personas[event.being.persona]
+        persona = await self._runtime.personas.get(event.being)
         voice, image_model = self._studio.voice, self._studio.image_model
         if event.modality == "voice" and voice:
             speech = speech_of(event.text, persona, event.signals, voice)

@@ -81,7 +81,7 @@ def head_start(persona: Persona, event: TurnFelt) -> ChatRequest | None:
     history = tuple(line for line in context.history if line.seq > start)
     if history == context.history:
         return None
-    later = event.model_copy(update={"scene": context.model_copy(update={"history": history})})
+    later = event.but(context=context.but(history=history))
     return replace(small_prompt(persona, later), pattern="Thought", max_tokens=5)
 
 

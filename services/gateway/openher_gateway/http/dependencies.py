@@ -29,7 +29,7 @@ User = Annotated[str, Depends(_user)]
 
 
 async def _being(desk: TheDesk, user: User, persona: str) -> Being:
-    return desk.being(user, persona)
+    return await desk.being(user, persona)
 
 
 TheBeing = Annotated[Being, Depends(_being)]

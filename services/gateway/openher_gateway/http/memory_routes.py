@@ -123,7 +123,7 @@ async def import_history(desk: TheDesk, being: TheBeing, history: History) -> Im
 async def import_chat_file(desk: TheDesk, being: TheBeing, request: Request) -> Imported:
     """The body is a SillyTavern chat file (.jsonl), as it is."""
     timezone = (await desk.profiles.get(being.user)).timezone
-    name = desk.runtime.personas[being.persona].name
+    name = (await desk.runtime.personas.get(being)).name
     data = await request.body()
     chat = await asyncio.to_thread(
         read_chat, data, timezone, her_name=name, now=desk.runtime.clock()
@@ -154,7 +154,7 @@ async def erase(desk: TheDesk, user: User) -> Forgotten:
             being=Being(user=user, persona=persona),
             epoch=stored.epoch if persona in stored.met else None,
         )
-        for persona in stored.met | desk.runtime.personas.keys()
+        for persona in stored.met | (await desk.runtime.personas.all(user)).keys()
     ]
     outcomes = {each.everos for each in await asyncio.gather(*map(desk.bus.request, orders))}
     await desk.profiles.erase(user, stored.epoch)  # last, since a retry needs its list

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import APIRouter, Query, WebSocket
+from fastapi import APIRouter, Query, Response, WebSocket
 from fastapi.responses import FileResponse, StreamingResponse
 from pydantic_core import to_json
 
@@ -42,14 +42,22 @@ async def ready(desk: TheDesk) -> dict[str, str]:
 @v1.get("/personas")
 async def list_personas(desk: TheDesk, user: User) -> Personas:
     met = {being.persona for being in await desk.profiles.met(user)}
-    return Personas(personas=[dict(p, met=p.id in met) for p in desk.runtime.personas.values()])
+    return Personas(
+        personas=[
+            dict(p, met=p.id in met) for p in (await desk.runtime.personas.all(user)).values()
+        ]
+    )
 
 
 @v1.get("/personas/{persona}/portrait", response_class=FileResponse)
-async def read_portrait(desk: TheDesk, being: TheBeing) -> FileResponse:
-    if not (portrait := desk.runtime.personas[being.persona].portrait):
+async def read_portrait(desk: TheDesk, being: TheBeing) -> Response:
+    if not (portrait := await desk.runtime.personas.portrait(being)):
         raise Problem("not_found", "This persona has no portrait.")
-    return FileResponse(portrait, headers=INERT | {"Cache-Control": "private, max-age=3600"})
+    return Response(
+        portrait.data,
+        media_type=portrait.content_type,
+        headers=INERT | {"Cache-Control": "private, max-age=3600"},
+    )
 
 
 @v1.get("/abilities")

@@ -11,8 +11,6 @@ from pydantic_core import to_json
 
 from openher_contracts.base import Being
 from openher_contracts.bus.queries import (
-    ExportGenome,
-    ExportMemory,
     ExportMessages,
     ReadFile,
     ReadStatus,
@@ -53,7 +51,7 @@ async def _user(desk: Desk, user: str) -> AsyncIterator[bytes]:
 async def _beings(desk: Desk, user: str) -> list[Being]:
     """Those that the profile lists, and any other that has messages."""
     beings = await desk.profiles.met(user)
-    for persona in desk.runtime.personas:
+    for persona in await desk.runtime.personas.all(user):
         being = Being(user=user, persona=persona)
         if being not in beings and (await desk.bus.request(ReadStatus(being=being))).seq:
             beings.append(being)
@@ -78,10 +76,9 @@ async def _being(desk: Desk, being: Being) -> AsyncIterator[bytes]:
                 yield {id: {**dict(file), "data": base64.b64encode(file.data)}}
 
     async def rest() -> AsyncIterator[Sized]:
-        yield dict(await desk.bus.request(ExportMemory(being=being)))
-        known = being.persona in desk.runtime.personas
+        yield await desk.runtime.owners.export(being)
+        known = being.persona in await desk.runtime.personas.all(being.user)
         yield {"state": await desk.state(being) if known else None}
-        yield {"genome": (await desk.bus.request(ExportGenome(being=being))).document}
 
     for opening, parts in [(b'{"messages":[', pages()), (b'],"files":{', files()), (b"},", rest())]:
         yield opening

@@ -70,7 +70,7 @@ async def _serve(socket: WebSocket, desk: Desk, persona: str) -> None:
         raise Problem("busy", "This gateway is full. Connect again shortly.", retryable=True)
     holder = await desk.identities.holder(hello.token)
     share = desk.shares.of(holder.name)
-    limit = max(MAX_SOCKETS_A_USER, _TABS * len(desk.runtime.personas))
+    limit = max(MAX_SOCKETS_A_USER, _TABS * len(await desk.runtime.personas.all(holder.name)))
     if share.sockets >= limit:
         await share.before_refusal()
         raise Problem("rate_limited", f"The limit is {limit} open sockets a user.", retryable=True)
@@ -87,13 +87,13 @@ async def _talk(
 ) -> None:
     share.queue("message").pace.charge(_HANDSHAKE_SECONDS)
     async with share.queue("message").job():
-        being = desk.being(holder.name, persona)
+        being = await desk.being(holder.name, persona)
         complaint = await _note_time_zone(desk, being, hello.timezone)
     feed = SocketWriter(socket, desk, being, share)
     try:
         async with (
             asyncio.timeout(holder.expires - time.time()) as signed_in,
-            desk.bus.listen(being, feed.offer),
+            desk.bus.receive_frames(being, feed.offer),
         ):
             await feed.begin(hello.after, hello.revision)
             if complaint:

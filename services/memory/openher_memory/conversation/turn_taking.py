@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from openher_contracts.bus.events import (
+    Cause,
     OutreachRequested,
     Turn,
     TurnFailed,
@@ -130,7 +131,7 @@ def reach_out(
         conversation.waiting or not conversation.seq
     ):  # if her last try failed, what she owes is an answer
         return open_turn_if_ready(resumed(conversation, now), now)
-    turn = _next_turn(conversation, (), now)
+    turn = _next_turn(conversation, "outreach", (), now)
     moment = Perception(time_of_day=time_of_day(now, request.timezone))
     opened = OpenTurn(
         turn=turn,
@@ -311,13 +312,15 @@ def open_turn_if_ready(conversation: Conversation, now: datetime) -> Conversatio
     reading = _blend(
         [conversation.readings[each.id] for each in perceived], [w.length for w in perceived]
     )
-    turn = _next_turn(conversation, tuple(each.id for each in covered), now)
+    turn = _next_turn(conversation, "message", tuple(each.id for each in covered), now)
     relationship = moved(conversation.relationship_before_turn, reading)
     opened = OpenTurn(turn=turn, reading=reading, relationship=relationship)
     return conversation.but(attempts=turn.attempt, open=opened)
 
 
-def _next_turn(conversation: Conversation, reply_to: tuple[str, ...], now: datetime) -> Turn:
+def _next_turn(
+    conversation: Conversation, cause: Cause, reply_to: tuple[str, ...], now: datetime
+) -> Turn:
     return Turn(
         number=conversation.replies
         if conversation.redo and conversation.redo.undoes
@@ -326,6 +329,7 @@ def _next_turn(conversation: Conversation, reply_to: tuple[str, ...], now: datet
         generation=conversation.generation,
         opened_at=now,
         reply_to=reply_to,
+        cause=cause,
     )
 
 

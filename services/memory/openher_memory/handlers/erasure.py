@@ -3,7 +3,8 @@
 from datetime import timedelta
 
 from openher_contracts.base import Being
-from openher_contracts.bus.commands import ForgetInGenome, ForgetInProactive
+from openher_contracts.bus.broadcasts import Redacted
+from openher_contracts.bus.commands import Forget
 from openher_contracts.bus.events import Event, MediaRequested, MessageEvent, TurnEvent, TurnStored
 from openher_contracts.frames import Deleted, Reload, ServerFrame, Typing
 from openher_contracts.memories import EverOSOutcome
@@ -63,13 +64,12 @@ class Forgetting:
             "seqs": None if redaction.gone is None else redaction.gone + redaction.thoughts,
             **redaction.model_dump(include={"from_seq", "through_seq", "attempt"}),
         }
-        await self._bus.request(ForgetInGenome(being=being, **order))
-        await self._bus.request(ForgetInProactive(being=being, **order))
+        await self._runtime.owners.forget(Forget(being=being, **order), sender="memory")
         await self._media_store.scrub(being, conversation.generation, redaction.deleted)
         remote = await self._everos.forget(being, conversation)
         await self._bus.purge_events(being, lambda event: _is_void(event, conversation, redaction))
         await self._recall.revise(being.key)
-        await self._bus.broadcast("redacted", being.key)
+        await self._bus.broadcast(Redacted(key=being.key))
         if conversation.seq == 0 and not (await self._transcript.conversation(being)).seq:
             await self._deadlines.cancel(being)  # they name a being, and so must go when she does
             await self._extractor.cancel(being)

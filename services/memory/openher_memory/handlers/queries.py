@@ -96,7 +96,7 @@ class Answers:
                 for each in recent
                 if conversation.is_in_view(each) and not each.notice and each.id != query.id
             ),
-            context=session_context(
+            session=session_context(
                 conversation, knowledge, await self.context_builder.everos.outbox(being)
             ),
         )

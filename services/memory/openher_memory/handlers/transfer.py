@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from openher_contracts.bus.commands import ImportHistory
 from openher_contracts.bus.queries import (
-    Archive,
+    Export,
+    Exported,
     ExportedMessage,
     ExportedPage,
-    ExportMemory,
     ExportMessages,
     SearchMemories,
 )
@@ -99,11 +99,12 @@ class Control:
             more=len(page) == _EXPORT_PAGE,
         )
 
-    async def export(self, query: ExportMemory) -> Archive:
+    async def export(self, query: Export) -> Exported:
         key = query.being.key
         remote = await self.context_builder.everos.outbox(query.being)
-        return Archive(
-            memories=[fact.public() for fact in await self.context_builder.fact_store.all(key)],
-            summary=(await self.context_builder.fact_store.by_key(key)).summary,
-            everos=remote.model_dump(include={"profile", "episodes", "found"}),
-        )
+        parts = {
+            "memories": [fact.public() for fact in await self.context_builder.fact_store.all(key)],
+            "summary": (await self.context_builder.fact_store.by_key(key)).summary,
+            "everos": remote.model_dump(include={"profile", "episodes", "found"}),
+        }
+        return Exported(parts=parts)

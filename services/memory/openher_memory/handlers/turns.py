@@ -29,9 +29,10 @@ from openher_memory.handlers.erasure import Forgetting
 from openher_runtime import metrics
 from openher_runtime.errors import Declined
 from openher_runtime.schedule import Schedule
-from openher_runtime.service import INTERNAL_FAULT, Runtime
+from openher_runtime.service import Runtime
 from openher_runtime.store import Change, Entry
 from openher_runtime.tracing import span
+from openher_runtime.turns import INTERNAL_FAULT
 
 ID_TAKEN = Error(code="id_taken", message="That id belongs to another message. Choose a new one.")
 STARTED_OVER = Error(code="conflict", message="The conversation was started over.")
@@ -157,7 +158,10 @@ class Turns:
             id=conversation.redo.undoes.answered[-1].id, replaces=conversation.redo.undoes.id
         )
 
-    async def on_notice(self, event: NoticeRaised | TurnPerceived) -> None:
+    async def on_notice(self, event: NoticeRaised) -> None:
+        await self._add_notices(event)
+
+    async def _add_notices(self, event: NoticeRaised | TurnPerceived) -> None:
         ids = _notice_ids(event)
 
         async def add(conversation: Conversation) -> Change[Conversation]:
@@ -196,7 +200,7 @@ class Turns:
             )
 
         if event.notices:  # first, so that her reply takes the crisis into account
-            await self.on_notice(event)
+            await self._add_notices(event)
         conversation = await self._transcript.update(event.being, perceive)
         await self._send_turn(event.being, conversation)
 

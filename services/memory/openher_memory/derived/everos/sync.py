@@ -15,9 +15,9 @@ from openher_memory.conversation.state import Conversation
 from openher_memory.conversation.transcript import Transcript
 from openher_memory.derived.everos.client import EverOS, EverOSError, EverOSMessage, Scope
 from openher_memory.derived.everos.outbox import Outbox, after_redaction, stamped, with_episode
+from openher_runtime.clock import Clock
 from openher_runtime.schedule import Schedule
-from openher_runtime.service import Runtime
-from openher_runtime.store import Change, Documents, LeaseLost, lease
+from openher_runtime.store import Change, Documents, LeaseLost, Store, lease
 
 MAX_WAIT = 0.4
 _IDLE = timedelta(minutes=5)
@@ -32,13 +32,15 @@ log = structlog.get_logger()
 class EverOSSync:
     """With no `client` it fetches and sends nothing, but still notes what must be forgotten."""
 
-    def __init__(self, runtime: Runtime, transcript: Transcript, client: EverOS | None) -> None:
-        self._store, self._clock = runtime.store, runtime.clock
+    def __init__(
+        self, store: Store, clock: Clock, transcript: Transcript, client: EverOS | None
+    ) -> None:
+        self._store, self._clock = store, clock
         self._transcript, self._client = transcript, client
-        self._outboxes = Documents(runtime.store, "everos", Outbox)
+        self._outboxes = Documents(store, "everos", Outbox)
         self._fetching: dict[str, asyncio.Task[None]] = {}
-        self._resting_until = runtime.clock()
-        self.schedule = Schedule(runtime.store, runtime.clock, "everos", seconds=60)
+        self._resting_until = clock()
+        self.schedule = Schedule(store, clock, "everos", seconds=60)
 
     async def outbox(self, being: Being) -> Outbox:
         return (await self._outboxes.get(being.key) if self._client else None) or Outbox()

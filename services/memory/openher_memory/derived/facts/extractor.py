@@ -19,9 +19,9 @@ from openher_memory.derived.facts.store import FactStore, is_all_at_hand
 from openher_memory.derived.search.recall import Recall
 from openher_memory.derived.search.terms import content_words
 from openher_models.chat.types import ChatModel, ModelError, complete
+from openher_runtime.clock import Clock
 from openher_runtime.schedule import Schedule
-from openher_runtime.service import Runtime
-from openher_runtime.store import Change
+from openher_runtime.store import Change, Store
 
 PAUSE = timedelta(seconds=15)
 _TURNS_A_CALL = 5  # which keeps the average under 2.3 calls a turn
@@ -42,16 +42,18 @@ class FactExtractor:
 
     def __init__(
         self,
-        runtime: Runtime,
+        store: Store,
+        clock: Clock,
         transcript: Transcript,
         fact_store: FactStore,
         recall: Recall,
         model: ChatModel | None,
+        seconds: float,
     ) -> None:
-        self._clock, self._model = runtime.clock, model
+        self._clock, self._model = clock, model
         self._transcript, self._fact_store, self._recall = transcript, fact_store, recall
-        self._seconds = runtime.settings.turn_timeout
-        self.schedule = Schedule(runtime.store, runtime.clock, "study", seconds=self._seconds + 30)
+        self._seconds = seconds
+        self.schedule = Schedule(store, clock, "study", seconds=self._seconds + 30)
 
     async def plan(self, being: Being, turn_number: int = 0) -> None:
         now = turn_number % _TURNS_WITHOUT_A_PAUSE == 0

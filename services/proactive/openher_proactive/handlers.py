@@ -1,0 +1,88 @@
+"""drive.tick → outreach.requested"""
+
+from collections.abc import Callable
+from datetime import timedelta
+
+from openher_contracts.base import Being
+from openher_contracts.bus.commands import Forget
+from openher_contracts.bus.events import DriveTick, OutreachRequested, ProfileChanged, TurnStored
+from openher_contracts.bus.queries import Export, Exported, ReadProfile
+from openher_contracts.bus.requests import Done
+from openher_proactive import policy
+from openher_proactive.policy import Longing, Wait, Write
+from openher_runtime.bus import Bus
+from openher_runtime.clock import Clock
+from openher_runtime.personas import PersonaCatalog
+from openher_runtime.schedule import Schedule
+from openher_runtime.store import Change, Documents
+
+
+class ProactiveHandlers:
+    """Asking twice is harmless: memory opens one turn, and none once she has spoken."""
+
+    def __init__(
+        self,
+        bus: Bus,
+        clock: Clock,
+        personas: PersonaCatalog,
+        longings: Documents[Longing],
+        schedule: Schedule,
+    ) -> None:
+        self._bus = bus
+        self._clock = clock
+        self._personas = personas
+        self._longings = longings
+        self._schedule = schedule
+
+    async def on_stored(self, event: TurnStored) -> None:
+        longing = await self._update(event.being, lambda old: policy.after_turn(old, event.turn))
+        await self._consider(event.being, longing)
+
+    async def on_tick(self, event: DriveTick) -> None:
+        longing = await self._update(event.being, lambda old: policy.after_tick(old, event))
+        await self._consider(event.being, longing)
+
+    async def on_profile_changed(self, event: ProfileChanged) -> None:
+        await self.on_due(event.being)
+
+    async def on_due(self, being: Being) -> None:
+        if longing := await self._longings.get(being.key):
+            await self._consider(being, longing)
+
+    async def forget(self, order: Forget) -> Done:
+        await self._longings.delete(order.being.key, lambda old: old.generation < order.generation)
+        if await self._longings.get(order.being.key) is None:
+            await self._schedule.cancel(order.being)
+        return Done()
+
+    async def export(self, query: Export) -> Exported:
+        return Exported(parts={"longing": await self._longings.get(query.being.key)})
+
+    async def _consider(self, being: Being, longing: Longing) -> None:
+        """Request an outreach if she wants one and may send it, or else wait until she may."""
+        if not longing.wants_to_write:
+            return None
+        now = self._clock()
+        if being.persona not in await self._personas.all(being.user):  # her file may be mended
+            return await self._schedule.set(being, now + timedelta(days=1))
+        profile = await self._bus.request(ReadProfile(being=being))
+        decision = policy.decide(longing, profile, now)
+        if isinstance(decision, Write):
+            request = OutreachRequested(
+                being=being,
+                at=now,
+                after=longing.turns,
+                unanswered=longing.unanswered,
+                expires=decision.expires,
+                timezone=profile.timezone,
+            )
+            await self._bus.publish(request)
+            asked = policy.after_request(longing, now)
+            await self._update(being, lambda latest: asked if latest == longing else latest)
+            decision = policy.decide(asked, profile, now)
+        if isinstance(decision, Wait):
+            await self._schedule.set(being, decision.until)
+
+    async def _update(self, being: Being, change: Callable[[Longing], Longing]) -> Longing:
+        saved = await self._longings.update(being.key, lambda old: Change(change(old or Longing())))
+        return saved.document

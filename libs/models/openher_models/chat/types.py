@@ -6,6 +6,8 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypedDict
 
+from pydantic import BaseModel
+
 
 class ChatMessage(TypedDict):
     role: Literal["user", "assistant"]
@@ -93,6 +95,35 @@ def closed_object(**properties: Any) -> dict[str, Any]:
     """The one shape of JSON Schema object that every provider takes."""
     closed = {"required": list(properties), "additionalProperties": False}
     return {"type": "object", "properties": properties, **closed}
+
+
+def strict_schema(answer: type[BaseModel]) -> dict[str, Any]:
+    """The JSON Schema of `answer`, in the one form that every provider takes.
+
+    Objects are closed, every field is required, and references are written out. Only types and
+    enums are kept. `X | None` is asked for as `X`, so `answer` may accept more than is asked for.
+    """
+    schema = answer.model_json_schema()
+    return _strict(schema, schema.get("$defs", {}))
+
+
+def _strict(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    if "$ref" in schema:
+        return _strict(definitions[schema["$ref"].removeprefix("#/$defs/")], definitions)
+    if "anyOf" in schema:
+        [not_null] = [each for each in schema["anyOf"] if each.get("type") != "null"]
+        return _strict(not_null, definitions)
+    if schema["type"] == "array":
+        return {"type": "array", "items": _strict(schema["items"], definitions)}
+    if schema["type"] == "object":
+        fields = {name: _strict(each, definitions) for name, each in schema["properties"].items()}
+        return {
+            "type": "object",
+            "properties": fields,
+            "required": list(fields),
+            "additionalProperties": False,
+        }
+    return {key: schema[key] for key in ("type", "enum") if key in schema}
 
 
 async def complete(model: ChatModel, request: ChatRequest) -> str:

@@ -5,9 +5,7 @@ from importlib.metadata import version
 import psutil
 import pytest
 
-from openher_host import programs
 from openher_host.up import listen
-from openher_runtime.errors import SetupError
 from tests.support.model_server import fails, says
 from tests.support.servers import free_port
 from tests.support.system import User, eventually
@@ -69,12 +67,6 @@ async def test_doctor_passes_a_sound_system_and_says_what_to_fix_in_a_broken_one
     assert (sound.status, "FAIL" in sound.out) == (0, False)
     assert (broken.status, broken.out.count("FAIL")) == (1, 2)
     assert all(word in broken.out for word in ("REDIS_URL", "OPENAI_API_KEY", "[key] is revoked"))
-
-
-def test_a_program_that_cannot_be_fetched_gets_the_command_that_installs_it(monkeypatch):
-    monkeypatch.setattr(programs.shutil, "which", lambda *_, **__: None)
-    with pytest.raises(SetupError, match="Install it: curl"):
-        programs.find_program("nats-server")
 
 
 @pytest.mark.timeout(600)

@@ -8,9 +8,10 @@ import nats
 import pytest
 
 from openher_contracts.bus.events import EVENTS
+from openher_contracts.services import SERVICES
 from openher_runtime.bus.topology import TURNS
 from tests.support.crowd import crowd_of
-from tests.support.fleet import SERVICES, get, running_fleet
+from tests.support.fleet import get, running_fleet
 from tests.support.model_server import REPLY, Answer, fails, model_server, says
 from tests.support.servers import nats_cluster, redis_cluster
 from tests.support.system import in_own_task, until
@@ -41,7 +42,8 @@ async def talking_fleet(folder, names, **settings):
 
 @pytest.fixture(scope="module")
 async def fleet(tmp_path_factory):
-    async with in_own_task(talking_fleet(tmp_path_factory.mktemp("f"), SERVICES + PAIRS)) as fleet:
+    names = [*SERVICES, *PAIRS]
+    async with in_own_task(talking_fleet(tmp_path_factory.mktemp("f"), names)) as fleet:
         yield fleet
 
 
@@ -143,9 +145,9 @@ async def test_turns_survive_the_death_of_a_nats_clusters_leader(tmp_path):
 
 
 async def test_a_users_devices_may_be_on_different_gateways(fleet):
-    async with fleet.user("two", 0).connect() as phone, fleet.user("two", 1).connect() as desk:
+    async with fleet.user("two", 0).connect() as phone, fleet.user("two", 1).connect() as laptop:
         id = await phone.say("hello")
-        assert await phone.reply_to(id) == await desk.reply_to(id)
+        assert await phone.reply_to(id) == await laptop.reply_to(id)
 
 
 async def test_a_replica_that_is_told_to_stop_finishes_its_reply_first(fleet):

@@ -11,7 +11,8 @@ import redis
 from aiohttp import web
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from tests.support.fleet import DEPLOY, SERVICES, Fleet, compose, get, running_fleet
+from openher_contracts.services import SERVICES
+from tests.support.fleet import DEPLOY, Fleet, compose, get, running_fleet
 from tests.support.model_server import fails, serving
 from tests.support.servers import free_port
 from tests.support.system import eventually

@@ -28,7 +28,8 @@ class Result:
 class Command:
     def __init__(self, folder, environment):
         inherited = {k: v for k, v in os.environ.items() if not OUR_SETTINGS.match(k)}
-        self.folder, self.data_dir = folder, folder / "data"
+        self.folder = folder
+        self.data_dir = folder / "data"
         self.environment = inherited | {"OPENHER_DATA_DIR": str(self.data_dir)} | environment
         self.program = [sys.executable, "-m", "openher_cli"]
 

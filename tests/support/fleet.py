@@ -21,7 +21,7 @@ DEPLOY = Path(__file__).parents[2] / "deploy"
 
 
 def compose(folder):
-    """Its services, with the passwords that its own script makes."""
+    """The compose file's services, with the passwords that `make-env.sh` makes."""
     shutil.copytree(DEPLOY, folder / "deploy", ignore=shutil.ignore_patterns("*.env"))
     subprocess.run(["sh", folder / "deploy/make-env.sh"], check=True, capture_output=True)
     values = dict(line.split("=") for line in (folder / "deploy/.env").read_text().split())
@@ -46,9 +46,12 @@ async def get(url):
 
 class Replica:
     def __init__(self, fleet, name):
-        self.fleet, self.name = fleet, name
+        self.fleet = fleet
+        self.name = name
+        # What to use here for each port and address in the compose file.
         self.ports = {"8000": free_port(), "9000": free_port(), "0.0.0.0": "127.0.0.1"}
-        self.url, self.probes = (f"http://127.0.0.1:{self.ports[p]}" for p in ("8000", "9000"))
+        self.url = f"http://127.0.0.1:{self.ports['8000']}"
+        self.probes = f"http://127.0.0.1:{self.ports['9000']}"
 
     async def start(self):
         command = self.fleet.command
@@ -74,7 +77,9 @@ class Replica:
 
 class Fleet:
     def __init__(self, folder, environment):
-        self.named, self.log, self.replicas = compose(folder), folder / "fleet.log", []
+        self.named = compose(folder)
+        self.log = folder / "fleet.log"
+        self.replicas = []
         self.nats = self._server(folder, "nats", "--addr")
         self.redis = self._server(folder, "redis", "--bind")
         settings = {
@@ -84,9 +89,8 @@ class Fleet:
             for name, value in self.named["gateway"]["environment"].items()
         }
         self.command = Command(folder, settings | environment)
-        self.nats_url, self.secret = map(
-            self.command.environment.get, ["NATS_URL", "OPENHER_SECRET"]
-        )
+        self.nats_url = self.command.environment["NATS_URL"]
+        self.secret = self.command.environment["OPENHER_SECRET"]
 
     def _server(self, folder, name, bind):
         (folder / name).mkdir()

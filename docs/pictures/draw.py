@@ -16,7 +16,7 @@ from openher_proactive.policy import MAX_UNANSWERED
 HERE = Path(__file__).parent
 
 
-def the_ten(lives):
+def compare_personas(lives):
     figure = Figure(figsize=(11, 4.4), layout="constrained")
     left, right = figure.subplots(1, 2, width_ratios=[3, 2], sharey=True)
     names = sorted(lives, key=lambda name: lives[name].writes_to_friend[0])
@@ -41,4 +41,4 @@ if __name__ == "__main__":
     personas = [read_soul(file).persona for file in souls_in(BUILT_IN)]
     lives = {p.name: simulate(born(p.birth_seed, p.genome_seed), MAX_UNANSWERED) for p in personas}
     draw("Luna", lives["Luna"]).savefig(HERE / "luna.png", dpi=100)
-    the_ten(lives).savefig(HERE / "personas.png", dpi=100)
+    compare_personas(lives).savefig(HERE / "personas.png", dpi=100)

@@ -12,7 +12,8 @@ from tests.support.browser import chromium
 from tests.support.model_server import model_server, says
 from tests.support.system import running_system
 
-DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 800}
+DESKTOP = {"width": 1280, "height": 800}
+PHONE = {"width": 390, "height": 800}
 VIEWS = [
     ("client", DESKTOP, "light", "en-US"),
     ("phone", PHONE, "dark", "en-US"),
@@ -71,7 +72,7 @@ async def befriend(system, model):
 
 
 async def tour(page, user, stranger):
-    """Visits every screen, and names each as it gets there. The README's has no name."""
+    """Visit every screen, and yield the end of its file's name. The README's has none."""
     await page.goto(user.url)
     yield "-sign-in"
     await page.goto(f"{user.url}/#token={stranger.token}")
@@ -93,7 +94,7 @@ async def tour(page, user, stranger):
     yield "-settings"
 
 
-async def main(folder, every_screen):
+async def main(folder, *, every_screen):
     schedule.POLL_SECONDS = 0.01
     with tempfile.TemporaryDirectory() as data:
         async with (
@@ -111,7 +112,7 @@ async def main(folder, every_screen):
 
 
 if __name__ == "__main__":
-    # Given a folder, it saves every screen there, for a look at the design.
-    asyncio.run(
-        main(Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent, bool(sys.argv[1:]))
-    )
+    if len(sys.argv) > 1:  # a folder in which to save every screen, for a look at the design
+        asyncio.run(main(Path(sys.argv[1]), every_screen=True))
+    else:
+        asyncio.run(main(Path(__file__).parent, every_screen=False))

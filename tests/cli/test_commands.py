@@ -5,7 +5,10 @@ from importlib.metadata import version
 import psutil
 import pytest
 
+from openher_contracts.services import SERVICES
+from openher_host.cluster import running_services
 from openher_host.up import listen
+from openher_runtime.settings import Settings, load
 from tests.support.model_server import fails, says
 from tests.support.servers import free_port
 from tests.support.system import User, eventually
@@ -47,6 +50,17 @@ async def test_chat_starts_its_own_system_and_reports_what_went_wrong(openher, m
     assert (result.status, result.out) == (1, "Back[2J again\n")
     assert "OPENAI_API_KEY" in result.err
     assert "no persona 'nobody'" in (await openher.run("chat", "nobody")).err
+
+
+async def test_up_talks_without_a_service_that_is_switched_off(openher):
+    openher.environment["OPENHER_SERVICES_OFF"] = "proactive"
+    async with openher.up() as up:
+        reply = await User(up.url, openher.token("me"), "me").say("hello")
+        nats_url = (openher.data_dir / "bus/url").read_text()
+        running = await running_services(load(Settings, nats_url=nats_url))
+
+    assert reply["text"] == "Hello there, you."
+    assert set(running) == SERVICES.keys() - {"proactive"}
 
 
 async def test_a_taken_port_is_named(openher):

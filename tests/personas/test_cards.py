@@ -8,7 +8,7 @@ import zlib
 import pytest
 from PIL import Image
 
-from openher_cli.personas.authoring import adopt_card
+from openher_cli.personas.authoring import save_card_as_persona
 from openher_personas.soul import read_soul
 from openher_runtime.errors import SetupError
 from openher_runtime.settings import Settings, load
@@ -56,7 +56,7 @@ def adopt(tmp_path):
     def adopt(data, **options):
         (tmp_path / "card").write_bytes(data)
         options = {"id": None, "age": None, "to": None} | options
-        adopt_card(load(Settings, data_dir=tmp_path), tmp_path / "card", **options)
+        save_card_as_persona(load(Settings, data_dir=tmp_path), tmp_path / "card", **options)
 
     return adopt
 
@@ -79,11 +79,11 @@ def test_a_card_becomes_a_persona_and_losses_are_listed(
 ):
     adopt(data)
     folder = tmp_path / "personas" / "captain-wren"
-    persona, doubts = read_soul(folder / "SOUL.md")
+    persona, warnings = read_soul(folder / "SOUL.md")
     report = capsys.readouterr().out
 
     story = "Captain Wren is 41 years old and ferries the user.\n---\nCalm.\n\nThe ferry is red."
-    assert (persona.story, persona.age, doubts) == (story, None, [])
+    assert (persona.story, persona.age, warnings) == (story, None, [])
     said = [(each.heard, each.said) for each in persona.examples]
     assert said == [("", "All aboard, you,"), ("rough sea?", "Seen worse.")]
     assert [(each.keys, each.text) for each in persona.lore] == [

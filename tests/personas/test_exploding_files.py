@@ -34,7 +34,7 @@ for line in sys.stdin:
             read_soul(file)
         else:
             settings = load(Settings, data_dir=file.parent)
-            authoring.adopt_card(settings, file, id=None, age=None, to=file.parent)
+            authoring.save_card_as_persona(settings, file, id=None, age=None, to=file.parent)
         outcome = "accepted"
     except Exception as error:
         outcome = str(error) if isinstance(error, SetupError) else repr(error)

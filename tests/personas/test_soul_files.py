@@ -51,9 +51,9 @@ def test_the_ten_are_complete_adults(personas):
     ],
 )
 def test_a_soul_file_reads_the_same_however_it_was_saved(tmp_path, saved):
-    persona, doubts = read_soul(write(tmp_path, saved, "Wren/SOUL.md"))
+    persona, warnings = read_soul(write(tmp_path, saved, "Wren/SOUL.md"))
 
-    assert (persona.id, persona.name, persona.age, doubts) == ("wren", "Wren", 31, [])
+    assert (persona.id, persona.name, persona.age, warnings) == ("wren", "Wren", 31, [])
     assert (persona.summary, persona.tags) == ("Mends clocks.", {"en": ("dry", "kind")})
     assert persona.genome_seed.drive_baseline.values() == [0.5, 0.5, 0.5, 0.5, 0.9]
     assert persona.birth_seed == 2984493804  # from her id, the same in every process
@@ -94,19 +94,19 @@ def test_text_that_looks_like_something_else_stays_as_typed(tmp_path, text):
 
 @pytest.mark.parametrize("key", ["story", "portrait"])
 def test_a_field_that_belongs_outside_the_front_matter_is_pointed_out(tmp_path, key):
-    [doubt] = read_soul(write(tmp_path, SOUL.replace("lang:", f"{key}:"))).doubts
-    assert f":5: {key}: it is ignored; " in doubt
+    [warning] = read_soul(write(tmp_path, SOUL.replace("lang:", f"{key}:"))).warnings
+    assert f":5: {key}: it is ignored; " in warning
 
 
 def test_the_example_in_the_docs_is_sound(tmp_path):
     page = (Path(__file__).parents[2] / "docs" / "personas.md").read_text()
-    persona, doubts = read_soul(write(tmp_path, page.split("```markdown")[1].split("```")[0]))
-    assert (persona.name, doubts) == ("Wren", [])
+    persona, warnings = read_soul(write(tmp_path, page.split("```markdown")[1].split("```")[0]))
+    assert (persona.name, warnings) == ("Wren", [])
 
 
 def test_a_misspelt_drive_loads_but_is_pointed_out(tmp_path):
-    [doubt] = read_soul(write(tmp_path, SOUL.replace("play", "plya"))).doubts
-    assert doubt.endswith("did you mean `play`?")
+    [warning] = read_soul(write(tmp_path, SOUL.replace("play", "plya"))).warnings
+    assert warning.endswith("did you mean `play`?")
 
 
 def test_folders_add_and_replace_personas_and_a_broken_one_stops_no_other(tmp_path):

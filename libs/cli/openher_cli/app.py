@@ -4,12 +4,13 @@ import io
 import sys
 from collections.abc import Coroutine
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import App, Parameter, validators
 
 from openher_cli.options import DataDir, read_settings
 from openher_cli.personas import commands
+from openher_contracts.services import SERVICES
 
 if isinstance(sys.stdout, io.TextIOWrapper):  # her words may hold what the locale cannot show
     sys.stdout.reconfigure(errors="backslashreplace")
@@ -32,6 +33,11 @@ app = App(
 app.command(commands.app)
 
 Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))]
+
+if TYPE_CHECKING:  # a type checker cannot follow a computed `Literal`
+    ServiceName = str
+else:
+    ServiceName = Literal[*SERVICES]
 
 
 def _run(work: Coroutine[Any, Any, int]) -> int:
@@ -56,14 +62,14 @@ def up(
         port: The port to listen on.
         no_browser: Do not open the link.
     """
-    from openher_host.up import run_up
+    from openher_cli.up import run_up
 
     return _run(run_up(read_settings(data_dir), host, port, browser=not no_browser))
 
 
 @app.command
 def serve(
-    service: Literal["gateway", "critic", "memory", "genome", "actor", "proactive"],
+    service: ServiceName,
     /,
     *,
     host: str = "127.0.0.1",
@@ -104,7 +110,7 @@ def demo(*, live: bool = False) -> int:
     Args:
         live: Have your model write her replies, which are otherwise scripted.
     """
-    from openher_cli.demo.show import run_demo
+    from openher_cli.demo.run import run_demo
 
     return _run(run_demo(read_settings(None), live=live))
 
@@ -169,7 +175,7 @@ def clear_minor(user: str, /, *, data_dir: DataDir = None) -> int:
 @app.command
 def backup(file: Path, /, *, data_dir: DataDir = None) -> int:
     """Save all data in one file. The system may be running."""
-    from openher_host.backup import run_backup
+    from openher_cli.backup import run_backup
 
     return _run(run_backup(read_settings(data_dir), file))
 
@@ -181,7 +187,7 @@ def restore(file: Path, /, *, replace: bool = False, data_dir: DataDir = None) -
     Args:
         replace: Delete what the store already holds.
     """
-    from openher_host.backup import run_restore
+    from openher_cli.backup import run_restore
 
     return _run(run_restore(read_settings(data_dir), file, replace=replace))
 

@@ -14,18 +14,19 @@ import tzlocal
 from websockets import ConnectionClosed, InvalidHandshake
 
 from openher_cli import age
+from openher_cli.options import OWNER
+from openher_cli.printable import printable
 from openher_client import Client, Conversation, Refused
 from openher_contracts.memories import Imported
-from openher_contracts.messages import Message
 from openher_host import folder
-from openher_host.console import notify, printable
-from openher_host.up import OWNER, whole_system
+from openher_host.console import notify
+from openher_host.up import whole_system
 from openher_personas.catalog import load_personas
 from openher_runtime.errors import SetupError
 from openher_runtime.settings import Settings
 from openher_runtime.tokens import Tokens
 
-_RECENT = 6
+_RECENT_MESSAGES = 6
 
 
 async def run_chat(settings: Settings, persona: str, gateway: str | None) -> int:
@@ -41,7 +42,9 @@ async def run_chat(settings: Settings, persona: str, gateway: str | None) -> int
                 return await _answer_lines(conversation)
             from openher_cli.terminal import Terminal
 
-            name, recent = await _introduction(client, persona, conversation.seq or 0)
+            name = next(each.name for each in await client.personas() if each.id == persona)
+            newest = conversation.seq or 0
+            recent = await client.messages(persona, after=max(newest - _RECENT_MESSAGES, 0))
             await Terminal(client, conversation, name).run(recent)
             return 0
     except Refused as refusal:
@@ -53,7 +56,8 @@ async def run_chat(settings: Settings, persona: str, gateway: str | None) -> int
 
 
 async def run_import(settings: Settings, persona: str, file: Path, gateway: str | None) -> int:
-    data, token = file.read_bytes(), Tokens.of(settings).issue(OWNER)
+    data = file.read_bytes()
+    token = Tokens.of(settings).issue(OWNER)
     async with _system(settings, persona, gateway) as url, Client(url, token) as client:
         notify("Importing. A long chat takes a few seconds for each thousand messages.")
         try:
@@ -68,7 +72,7 @@ async def run_import(settings: Settings, persona: str, file: Path, gateway: str 
 
 
 async def _import(client: Client, persona: str, data: bytes) -> Imported:
-    """Imports the chat, after asking about their age if the server wants that answered."""
+    """Import the chat, after asking about their age if the server wants that answered."""
     try:
         return await client.import_sillytavern(persona, data)
     except Refused as refusal:
@@ -99,6 +103,7 @@ def _report(done: Imported) -> str:
 
 @asynccontextmanager
 async def _system(settings: Settings, persona: str, url: str | None) -> AsyncIterator[str]:
+    """Yield `url`, or the address of the system on the data folder, which is started if need be."""
     if url and not url.startswith(("http://", "https://")):
         raise SetupError("--url looks like http://127.0.0.1:8000")
     async with AsyncExitStack() as stack:
@@ -106,21 +111,25 @@ async def _system(settings: Settings, persona: str, url: str | None) -> AsyncIte
         while url is None:
             try:
                 with folder.claim(settings.data_dir):
-                    if persona not in (known := load_personas(settings)):
-                        raise SetupError(
-                            f"There is no persona {persona!r}. Try: {', '.join(known)}."
-                        )
+                    _check_persona(settings, persona)
                 if settings.nats_url:
                     notify(
                         "Starting every service on NATS_URL. To use a running gateway, add --url."
                     )
                 url = await stack.enter_async_context(whole_system(settings, "127.0.0.1", 0))
             except folder.InUse:
-                if (url := folder.address(settings.data_dir)) is None and not waited:
+                url = folder.address(settings.data_dir)
+                if url is None and not waited:
                     notify("Waiting for the OpenHer that is starting on this data folder.")
                 waited = True
                 await asyncio.sleep(0)
         yield url
+
+
+def _check_persona(settings: Settings, persona: str) -> None:
+    known = load_personas(settings)
+    if persona not in known:
+        raise SetupError(f"There is no persona {persona!r}. Try: {', '.join(known)}.")
 
 
 def _is_interactive() -> bool:
@@ -128,7 +137,7 @@ def _is_interactive() -> bool:
 
 
 async def _offer_timezone(client: Client) -> None:
-    """This machine's zone is only for a user who has none: it may be a server far from them."""
+    """Save this machine's time zone, only for a user who has none: it may be far from them."""
     if (zone := _timezone()) and (await client.profile()).timezone is None:
         try:
             await client.profile(timezone=zone)
@@ -138,17 +147,14 @@ async def _offer_timezone(client: Client) -> None:
 
 def _timezone() -> str | None:
     try:
-        return getattr(tzlocal.get_localzone(), "key", None) and tzlocal.get_localzone_name()
+        is_named = getattr(tzlocal.get_localzone(), "key", None)
+        return tzlocal.get_localzone_name() if is_named else None
     except (LookupError, ValueError):
         return None
 
 
-async def _introduction(client: Client, persona: str, seq: int) -> tuple[str, list[Message]]:
-    name = next(each.name for each in await client.personas() if each.id == persona)
-    return name, await client.messages(persona, after=max(seq - _RECENT, 0))
-
-
 async def _answer_lines(conversation: Conversation) -> int:
+    """Print her reply to each line of standard input, and return the exit status."""
     status = 0
     async for line in _lines():
         if line.strip():
@@ -164,8 +170,9 @@ async def _answer_lines(conversation: Conversation) -> int:
 
 
 async def _lines() -> AsyncIterator[str]:
-    """Standard input, read on a thread that never holds up the exit."""
-    loop, lines = asyncio.get_running_loop(), asyncio.Queue[str | None](1)
+    """Yield the lines of standard input, read on a thread that never holds up the exit."""
+    loop = asyncio.get_running_loop()
+    lines = asyncio.Queue[str | None](1)
 
     def read() -> None:
         with (

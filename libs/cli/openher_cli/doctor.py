@@ -1,4 +1,7 @@
-"""`openher doctor`: tries each part for real."""
+"""`openher doctor`: tries each part for real.
+
+A check returns what it found, or raises an error that says what to fix.
+"""
 
 import asyncio
 import secrets
@@ -7,9 +10,8 @@ import time
 from contextlib import AsyncExitStack, aclosing, suppress
 from pathlib import Path
 
-from openher_contracts.services import SERVICES
+from openher_cli.printable import printable
 from openher_host.cluster import running_services
-from openher_host.console import printable
 from openher_host.damage import is_damaged
 from openher_host.private_nats import private_nats
 from openher_host.system import load_chat_model, load_embedding_model
@@ -27,6 +29,7 @@ from openher_runtime.store import check_whole, using_store
 
 _READING_SECONDS = 60
 _MOST_LISTED = 20
+_NEXT_LINE = "\n" + " " * 18  # under the text of a check
 _REMEDY = [
     "`openher restore` brings back a backup. Otherwise, the user who gets errors can",
     "start over with that persona, or erase their data, which also clears a profile.",
@@ -36,10 +39,13 @@ _REMEDY = [
 async def _bus(settings: Settings) -> str:
     async with AsyncExitStack() as stack:
         if settings.nats_url:
-            url, where = settings.nats_url.get_secret_value(), "at NATS_URL"
+            url = settings.nats_url.get_secret_value()
+            where = "at NATS_URL"
         else:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            url, where = (await stack.enter_async_context(private_nats(scratch))).url, "of our own"
+            server = await stack.enter_async_context(private_nats(scratch))
+            url = server.url
+            where = "of our own"
         await stack.enter_async_context(connect_bus(url, settings, patience=3))
     return f"a NATS server {where}, with JetStream"
 
@@ -49,7 +55,7 @@ async def _services(settings: Settings) -> str:
         return "all in one process, under `openher up`"
     if not (found := await running_services(settings)):
         return "none is running at NATS_URL"
-    if missing := [name for name in SERVICES if name not in found]:
+    if missing := [service.name for service in settings.services if service.name not in found]:
         raise SetupError(f"No {' or '.join(missing)} is running: `openher serve {missing[0]}`.")
     return "all are running"
 
@@ -74,7 +80,7 @@ async def _store(settings: Settings) -> str:
             f"{len(damaged):,} of {len(read):,} documents are damaged or from a newer release:"
         )
         lines = [summary, *sorted(damaged)[:_MOST_LISTED], *_REMEDY]
-        raise SetupError(f"\n{'':18}".join(lines))
+        raise SetupError(_NEXT_LINE.join(lines))
     return f"{where}; {len(read):,} documents read"
 
 
@@ -92,7 +98,7 @@ async def _model(_: Settings) -> str:
             await complete(model, greeting)
     except ModelError as error:
         detail = load(ModelSettings).without_keys(" ".join(error.detail.split()))
-        raise SetupError(f"{error}\n{'':18}{detail[:400]}".rstrip()) from None
+        raise SetupError(f"{error}{_NEXT_LINE}{detail[:400]}".rstrip()) from None
     finally:
         await model.close()
     return f"{model.label}, answered in {time.monotonic() - started:.1f} s"
@@ -129,7 +135,7 @@ async def _everos(settings: Settings) -> str:
     async with aclosing(client):
         await client.gather(nobody)
         can_delete = await client.delete(nobody)
-    return "API v2" + ", but it cannot delete: for erasure, run 1.6 or later" * (not can_delete)
+    return "API v2" if can_delete else "API v2, but it cannot delete: for erasure, run 1.6 or later"
 
 
 _CHECKS = {
@@ -147,8 +153,11 @@ async def run_doctor(settings: Settings) -> int:
     status = 0
     for name, check in _CHECKS.items():
         try:
-            verdict, text = "ok", await check(settings)
+            text = await check(settings)
+            verdict = "ok"
         except (SetupError, Unavailable, OSError) as error:
-            verdict, text, status = "FAIL", str(error), 1
+            text = str(error)
+            verdict = "FAIL"
+            status = 1
         print(f"{verdict:6}{name:12}{printable(text)}", flush=True)
     return status

@@ -1,4 +1,7 @@
-"""An operator's duties. All of them work on a running system."""
+"""The operator's commands for referrals, minors, dead letters and being events.
+
+All of them work while the system is running.
+"""
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -10,7 +13,8 @@ from openher_gateway.safety.screen import referrals
 from openher_gateway.users.profiles import clear_minor
 from openher_host import folder
 from openher_host.private_nats import private_nats
-from openher_runtime.bus import Bus, connect_bus, dead_letters, topology
+from openher_runtime.bus import connect_bus, dead_letters, topology
+from openher_runtime.bus.streams import Streams
 from openher_runtime.errors import SetupError
 from openher_runtime.settings import Settings
 from openher_runtime.store import using_store
@@ -33,28 +37,29 @@ async def clear_user(settings: Settings, user: str) -> int:
 
 
 async def list_dead_letters(settings: Settings) -> int:
-    async with _bus(settings) as bus:
+    async with _streams(settings) as streams:
         lines = [
             "\t".join([str(each.number), each.at, each.service, each.kind, each.trace, each.error])
-            async for each in dead_letters.read(bus.streams)
+            async for each in dead_letters.read(streams)
         ]
     print("\n".join(lines) or "No dead letters.")
     return 0
 
 
 async def replay_dead_letters(settings: Settings, numbers: set[int]) -> int:
-    async with _bus(settings) as bus:
-        found = {each.number: each async for each in dead_letters.read(bus.streams)}
+    async with _streams(settings) as streams:
+        found = {each.number: each async for each in dead_letters.read(streams)}
         if unknown := numbers - found.keys():
             raise SetupError(f"There is no dead letter {min(unknown)}. None was replayed.")
-        await dead_letters.replay(bus.streams, [found[each] for each in sorted(numbers or found)])
-    print(f"Replayed {len(numbers or found)}.")
+        chosen = [found[number] for number in sorted(numbers or found)]
+        await dead_letters.replay(streams, chosen)
+    print(f"Replayed {len(chosen)}.")
     return 0
 
 
 async def follow_events(settings: Settings, *, past: bool) -> int:
-    async with _bus(settings, start=False) as bus:
-        events = await bus.streams.jetstream.subscribe(
+    async with _streams(settings, start=False) as streams:
+        events = await streams.jetstream.subscribe(
             "being.>",
             stream=topology.BEINGS,
             ordered_consumer=True,
@@ -66,8 +71,8 @@ async def follow_events(settings: Settings, *, past: bool) -> int:
 
 
 @asynccontextmanager
-async def _bus(settings: Settings, *, start: bool = True) -> AsyncIterator[Bus]:
-    """The one at NATS_URL, or that of a running `openher up`, or its streams while it is not."""
+async def _streams(settings: Settings, *, start: bool = True) -> AsyncIterator[Streams]:
+    """Connect to NATS_URL, or to a running `openher up`, or `start` a server on its folder."""
     private = settings.data_dir / "bus"
     async with AsyncExitStack() as stack:
         if settings.nats_url:
@@ -79,4 +84,5 @@ async def _bus(settings: Settings, *, start: bool = True) -> AsyncIterator[Bus]:
         else:
             raise SetupError(f"Nothing is running on {settings.data_dir}, and NATS_URL is not set.")
         store_dir = None if settings.nats_url else private
-        yield await stack.enter_async_context(connect_bus(url, settings, store_dir=store_dir))
+        bus = await stack.enter_async_context(connect_bus(url, settings, store_dir=store_dir))
+        yield bus.streams

@@ -8,10 +8,13 @@ from cyclopts import Parameter
 if TYPE_CHECKING:
     from openher_runtime.settings import Settings
 
+OWNER = "me"  # the user whom `up`, `chat` and `import` sign in as
+
 DataDir = Annotated[Path | None, Parameter(help="Where everything is kept.")]
 
 
 def read_settings(data_dir: Path | None) -> "Settings":
+    """Load the settings, and set up logging as they say."""
     from openher_runtime.logs import configure_logs
     from openher_runtime.settings import Settings, load
 

@@ -11,11 +11,11 @@ from prompt_toolkit.patch_stdout import patch_stdout
 from prompt_toolkit.styles import Style
 
 from openher_cli import age
+from openher_cli.printable import printable
 from openher_client import Client, Conversation, Refused
 from openher_contracts.frames import Delta, Error, ServerFrame, State, Typing
 from openher_contracts.messages import Message
 from openher_contracts.notices import notice
-from openher_host.console import printable
 from openher_runtime.tasks import running
 
 _STYLE = Style.from_dict(
@@ -33,10 +33,11 @@ class Terminal:
         self._name = printable(name)
         self._session = PromptSession[str](self._prompt, style=_STYLE, erase_when_done=True)
         self._typing = False
-        self._draft, self._preview = "", ""
+        self._draft = ""  # the id of the reply that is streaming
+        self._preview = ""  # its words so far
         self._state: State | None = None
-        self._texts: dict[str, str] = {}
-        self._failed: str | None = None
+        self._texts: dict[str, str] = {}  # by id, so that a message can be sent again
+        self._failed: str | None = None  # the id of the message for /retry
         self._held: dict[str, str] = {}  # by id: messages that wait for an answer about age
 
     async def run(self, recent: list[Message]) -> None:
@@ -44,16 +45,16 @@ class Terminal:
         for message in recent:
             await self._show(message)
         with patch_stdout(raw=True):
-            async with running(self._listen()):
+            async with running(self._receive_frames()):
                 with suppress(EOFError, KeyboardInterrupt):
                     while (line := (await self._session.prompt_async()).strip()) != "/quit":
-                        await self._obey(line)
+                        await self._handle_input(line)
 
-    async def _obey(self, line: str) -> None:
+    async def _handle_input(self, line: str) -> None:
         if line == "/retry" and self._failed in self._texts:
             await self._conversation.say(self._texts[self._failed], self._failed)
         elif line == "/adult" or (line == "/minor" and self._held):
-            await self._answer_age(age.ANSWERS[line])
+            await self._answer_age(adult=age.ANSWERS[line])
         elif line == "/state":
             await self._note(_gauges(self._state) if self._state else "Say something first.")
         elif line in ("/retry", "/minor", "/help"):
@@ -63,8 +64,8 @@ class Terminal:
             self._texts[id] = line  # first, since the answer may come before `say` returns
             await self._conversation.say(line, id)
 
-    async def _answer_age(self, adult: bool) -> None:
-        """After a yes, the messages that were held back are sent again."""
+    async def _answer_age(self, *, adult: bool) -> None:
+        """Save their answer. After a yes, send again the messages that were held back."""
         try:
             profile = await self._client.profile(adult=adult)
         except (Refused, httpx.HTTPError) as error:
@@ -77,19 +78,24 @@ class Terminal:
         for id, text in held.items():
             await self._conversation.say(text, id)
 
-    async def _listen(self) -> None:
+    async def _receive_frames(self) -> None:
         frame: ServerFrame | None = None
         while True:
             previous = frame
-            match frame := await self._conversation.receive():
+            frame = await self._conversation.receive()
+            match frame:
                 case Typing():
                     self._typing = frame.active
-                    self._preview *= frame.active
+                    if not frame.active:
+                        self._preview = ""
                 case Delta():
-                    self._preview = self._preview * (frame.draft == self._draft) + frame.text
-                    self._draft = frame.draft
+                    if frame.draft != self._draft:
+                        self._draft = frame.draft
+                        self._preview = ""
+                    self._preview += frame.text
                 case Message():
-                    self._preview *= frame.role != "being"
+                    if frame.role == "being":
+                        self._preview = ""
                     await self._show(frame)
                 case State():
                     self._state = frame
@@ -99,7 +105,8 @@ class Terminal:
                 case Error():
                     self._failed = frame.id
                     if not (isinstance(previous, Error) and frame.retryable):  # once for a burst
-                        await self._note(frame.message + " (/retry)" * frame.retryable)
+                        hint = " (/retry)" if frame.retryable else ""
+                        await self._note(frame.message + hint)
             self._session.app.invalidate()
 
     def _prompt(self) -> FormattedText:
@@ -118,7 +125,8 @@ class Terminal:
 
     async def _show(self, message: Message) -> None:
         self._texts[message.id] = message.text
-        await self._print(self._line(message.role, message.text + "\n" * (message.role != "user")))
+        text = message.text if message.role == "user" else f"{message.text}\n"
+        await self._print(self._line(message.role, text))
 
     async def _note(self, text: str) -> None:
         await self._print(self._line("notice", text))
@@ -128,7 +136,7 @@ class Terminal:
 
 
 async def ask_age(question: str) -> bool | None:
-    """Whether they say that they are an adult. `None` if they type anything else."""
+    """Ask whether they are an adult. Returns `None` if what they type is no answer."""
     print(printable(f"{question}\n{age.HOW_TO_ANSWER}"))
     with suppress(EOFError):
         return age.ANSWERS.get((await PromptSession[str]("> ").prompt_async()).strip())

@@ -19,10 +19,14 @@ from openher_contracts.vocabulary import BeingState
 
 
 class Client:
-    """One user's. It sets no time limit: the server has its own, and an import takes minutes."""
+    """One user's access to a gateway.
+
+    It sets no time limit: the server has its own, and an import takes minutes.
+    """
 
     def __init__(self, url: str, token: str) -> None:
-        self._url, self._token = url, token
+        self._url = url
+        self._token = token
         headers = {"Authorization": f"Bearer {token}"}
         self._http = httpx.AsyncClient(base_url=url, headers=headers, timeout=None, trust_env=False)
 
@@ -51,7 +55,7 @@ class Client:
         return BeingState.model_validate(await self.call("GET", "beings", persona))
 
     async def say(self, persona: str, text: str, *, id: str | None = None) -> Reply:
-        """Waits for her reply. Give the same `id` again to retry."""
+        """Send a message and wait for her reply. Give the same `id` again to retry."""
         body = {"id": id or secrets.token_hex(8), "text": text}
         return Reply.model_validate(
             await self.call("POST", "beings", persona, "messages", json=body)
@@ -73,18 +77,18 @@ class Client:
         )
 
     async def import_sillytavern(self, persona: str, chat: bytes) -> Imported:
-        """`chat` is a SillyTavern `.jsonl` file. The answer says what was left out or changed."""
+        """Import a SillyTavern `.jsonl` file. The answer says what was left out or changed."""
         return Imported.model_validate(
             await self.call("POST", "beings", persona, "history", "sillytavern", content=chat)
         )
 
     async def profile(self, **changes: Any) -> Profile:
-        """The user's settings, after any changes."""
+        """Apply any changes to the user's settings, and return the settings."""
         body = to_jsonable_python(changes) or None
         return Profile.model_validate(await self.call("PATCH" if body else "GET", "me", json=body))
 
     async def call(self, method: str, *path: str, **options: Any) -> Any:
-        """Any call under `/v1`, by the parts of its path. `options` go to httpx."""
+        """Make any call under `/v1`, by the parts of its path. `options` go to httpx."""
         parts = "/".join(quote(part, safe="").replace(".", "%2E") for part in path)
         response = await self._http.request(method, f"/v1/{parts}", **options)
         kind = response.headers.get("content-type", "")

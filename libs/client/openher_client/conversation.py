@@ -14,7 +14,7 @@ from openher_contracts.messages import Message
 
 
 class Refused(Exception):
-    """`error` has the code, and says whether trying again may work."""
+    """The server refused a request. `error` has the code, and says whether a retry may work."""
 
     def __init__(self, error: Error) -> None:
         super().__init__(error.message)
@@ -22,6 +22,8 @@ class Refused(Exception):
 
 
 class Conversation:
+    """An open socket to one being."""
+
     def __init__(self, socket: ClientConnection) -> None:
         self.socket = socket
         self.seq: int | None = None  # the newest message when the connection was made
@@ -64,7 +66,10 @@ async def converse(
     after: int | None = None,
     revision: int | None = None,
 ) -> AsyncIterator[Conversation]:
-    """With `after`, every later message is replayed. With `revision` too, removals are noticed."""
+    """Open a socket to a being.
+
+    With `after`, every later message is replayed. With `revision` too, removals are noticed.
+    """
     address = f"ws{url.removeprefix('http').rstrip('/')}/v1/beings/{quote(persona, safe='')}/ws"
     async with connect(address, proxy=None) as socket:
         hello = Hello(token=token, timezone=timezone, after=after, revision=revision)
@@ -74,5 +79,6 @@ async def converse(
             case Error():
                 raise Refused(frame)
             case Ready():
-                conversation.seq, conversation.revision = frame.seq, frame.revision
+                conversation.seq = frame.seq
+                conversation.revision = frame.revision
         yield conversation

@@ -9,6 +9,7 @@ from openher_runtime.settings import Settings
 
 
 async def running_services(settings: Settings) -> list[str]:
+    """Return the names of those that answer, even if the settings here switch them off."""
     found: list[str] = []
     if settings.nats_url:
         async with connect_bus(settings.nats_url.get_secret_value(), settings, patience=3) as bus:

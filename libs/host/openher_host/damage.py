@@ -1,6 +1,6 @@
 """Finds stored documents that cannot be read."""
 
-from collections.abc import AsyncIterator
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
@@ -8,6 +8,7 @@ from openher_actor.media.generator import ReferencePortrait
 from openher_gateway.safety.screen import Referrals
 from openher_gateway.users.profiles import StoredProfile
 from openher_genome.genome import Genome
+from openher_host.document_logs import MEDIA, kind_of, read_log
 from openher_memory.conversation.media import MediaUsage, StoredFile
 from openher_memory.conversation.state import Conversation, StoredMessage
 from openher_memory.derived.everos.outbox import Outbox
@@ -15,41 +16,36 @@ from openher_memory.derived.facts.state import Fact, Knowledge
 from openher_proactive.policy import Longing
 from openher_runtime.store import Document, Entry, Store
 
-_DOCUMENTS: dict[str, type[Document]] = {
-    "conversation": Conversation,
-    "everos": Outbox,
-    "genome": Genome,
-    "knowledge": Knowledge,
-    "longing": Longing,
-    "media": MediaUsage,
-    "portrait": ReferencePortrait,
-    "profile": StoredProfile,
-    "referrals": Referrals,
-}
-_ENTRIES: dict[str, type[Entry]] = {
-    "conversation": StoredMessage,
-    "knowledge": Fact,
-    "media": StoredFile,
+
+class Kind(NamedTuple):
+    document: type[Document]
+    entry: type[Entry] | None = None  # of its log, if it has one
+
+
+KINDS = {
+    "conversation": Kind(Conversation, StoredMessage),
+    "everos": Kind(Outbox),
+    "genome": Kind(Genome),
+    "knowledge": Kind(Knowledge, Fact),
+    "longing": Kind(Longing),
+    MEDIA: Kind(MediaUsage, StoredFile),
+    "portrait": Kind(ReferencePortrait),
+    "profile": Kind(StoredProfile),
+    "referrals": Kind(Referrals),
 }
 
 
 async def is_damaged(store: Store, key: str) -> bool:
     """Whether a document, or an entry in its log, cannot be read."""
-    kind = key.partition(":")[0]
+    kind = KINDS.get(kind_of(key))
+    if kind is None:
+        return False
     try:
-        if kind in _DOCUMENTS and (stored := await store.get(key)):
-            _DOCUMENTS[kind].model_validate_json(stored.data)
-        if kind in _ENTRIES:
-            async for data in _log(store, key, 2 if kind == "media" else 500):
-                _ENTRIES[kind].model_validate_json(data)
+        if stored := await store.get(key):
+            kind.document.model_validate_json(stored.data)
+        if kind.entry:
+            async for row in read_log(store, key):
+                kind.entry.model_validate_json(row.data)
     except ValidationError:
         return True
     return False
-
-
-async def _log(store: Store, key: str, at_once: int) -> AsyncIterator[bytes]:
-    after = 0
-    while rows := await store.rows(key, after, at_once):
-        for row in rows:
-            yield row.data
-        after = rows[-1].seq

@@ -11,12 +11,12 @@ from openher_runtime.errors import SetupError
 
 
 class InUse(SetupError):
-    pass
+    """Another process holds the lock."""
 
 
 @contextmanager
 def locked(file: Path, *, wait: float, busy: str) -> Iterator[int]:
-    """Yields the descriptor, through which a child process can share the lock."""
+    """Lock a file, or raise `InUse(busy)`. Yields a descriptor that a child process can inherit."""
     deadline = time.monotonic() + wait
     with file.open("a") as handle:
         while True:
@@ -32,9 +32,10 @@ def locked(file: Path, *, wait: float, busy: str) -> Iterator[int]:
 
 @contextmanager
 def claim(data_dir: Path) -> Iterator[Path]:
-    """Take the folder. Yields the file in which to leave the gateway's address for `chat`."""
+    """Lock the folder. Yields the file in which to leave the gateway's address for `chat`."""
     make_folder(data_dir)
-    where = f" at {url}" if (url := address(data_dir)) else ""
+    url = address(data_dir)
+    where = f" at {url}" if url else ""
     busy = (
         f"OpenHer is already running{where} on {data_dir}. "
         "Use that one, stop it, or give this one another --data-dir."

@@ -25,7 +25,7 @@ RELEASE = "2.15.3"
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _RETRY_SECONDS = 7 * 24 * 3600
 _DOWNLOAD_SECONDS = 120
-_MOST_BYTES = 64 * 2**20
+_MAX_BYTES = 64 * 2**20
 
 
 class _DownloadSettings(EnvironmentSettings):
@@ -46,17 +46,18 @@ def series_of(text: str) -> tuple[int, ...]:
 
 
 def find_nats() -> NatsProgram:
-    """The newest server that can be had. It is never older than the one that is installed."""
+    """Return the newest server that can be had, and never one older than is installed."""
     path = programs.installed("nats-server")
-    installed = _examined(path) if path else None
+    installed = _examine(path) if path else None
     if installed and installed.series >= series_of(RELEASE):
         return installed
     if release := _release(needed=installed is None):
         return NatsProgram(str(release), series_of(RELEASE))
-    return installed or _examined(programs.find_program("nats-server"))
+    return installed or _examine(programs.find_program("nats-server"))
 
 
-def _examined(path: str) -> NatsProgram:
+def _examine(path: str) -> NatsProgram:
+    """Run the program to learn its version."""
     printed = subprocess.run([path, "--version"], capture_output=True, text=True).stdout
     if not (series := series_of(printed)):
         raise SetupError(f"{path} does not run as a nats-server. Delete it, or install it again.")
@@ -64,7 +65,7 @@ def _examined(path: str) -> NatsProgram:
 
 
 def _release(*, needed: bool) -> Path | None:
-    """The pinned release. A site that failed is not tried for a week, unless it is `needed`."""
+    """Find or fetch the pinned release. A site that failed rests for a week, unless `needed`."""
     program = programs.FOLDER / f"nats-server-{RELEASE}"
     with FileLock(programs.FOLDER / "release.lock"):
         if program.exists():
@@ -85,7 +86,7 @@ def _release(*, needed: bool) -> Path | None:
 
 
 def _fetch(releases: str) -> bytes:
-    """The program, from an archive that matches the release's published sum."""
+    """Download the program, from an archive that must match the release's published sum."""
     architecture = _ARCHITECTURES.get(platform.machine(), platform.machine())
     name = f"nats-server-v{RELEASE}-{platform.system().lower()}-{architecture}"
     sums = _download(f"{releases}/v{RELEASE}/SHA256SUMS").decode(errors="replace")
@@ -111,7 +112,7 @@ def _download(url: str) -> bytes:
                 raise SetupError(f"HTTP {response.status_code}")
             for chunk in response.iter_bytes():
                 data += chunk
-                if len(data) > _MOST_BYTES or time.monotonic() > deadline:
+                if len(data) > _MAX_BYTES or time.monotonic() > deadline:
                     raise SetupError("it is too large or too slow")
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise SetupError(type(error).__name__) from None  # its text may hold a proxy's password
@@ -121,12 +122,12 @@ def _download(url: str) -> bytes:
 
 
 def _install(data: bytes, program: Path) -> None:
-    """It gets its name only once it is on the disk and has been seen to run."""
+    """Write the program, which gets its name only once it is on disk and has been seen to run."""
     draft = Path(f"{program}.draft")
     try:
         draft.write_bytes(data)
         draft.chmod(0o755)
-        _examined(str(draft))
+        _examine(str(draft))
         fsync(draft)
         draft.replace(program)
     finally:

@@ -32,9 +32,10 @@ _START_SECONDS = 30
 _STOP_SECONDS = 3
 _ROOM_TO_RESTART = 2**20  # bytes: on a full disk, a server can damage the streams that it opens
 
-# Stops the server once our end of its standard input closes, which even kill -9 brings about.
-# `kill 0` reaches the keeper's own process group, which holds only it and the server.
-_KEEPER = f"""
+# Runs the server, and prints its exit status.
+# It stops the server once our end of its standard input closes, which even kill -9 brings about.
+# `kill 0` reaches the script's own process group, which holds only it and the server.
+_SUPERVISOR = f"""
 exec 3<&0
 "$@" & server=$!
 (read -r _ <&3; kill -INT $server; sleep {_STOP_SECONDS}; kill -KILL 0) &
@@ -52,13 +53,13 @@ authorization {{ user: openher, password: "{password}" }}
 _NO_SUCH_MESSAGE = 2**62
 _ARGUMENTS = ["-c", "nats.conf"]
 # For one client, more threads only spin, and a roomy heap saves next to no time.
-_FRUGAL = {"GOMAXPROCS": "1", "GOGC": "25"}
+_GO_SETTINGS = {"GOMAXPROCS": "1", "GOGC": "25"}
 
 log = structlog.get_logger()
 
 
 class PrivateNats:
-    """One server after another, at the same address."""
+    """Starts, stops and replaces the server, always at the same address."""
 
     def __init__(self, program: NatsProgram, folder: Path, lock: int) -> None:
         self.folder = folder
@@ -66,7 +67,7 @@ class PrivateNats:
         self._lock = lock
         self._password = secrets.token_hex(16)
         self._port = -1  # any that is free
-        self._keeper: subprocess.Popen[bytes] | None = None
+        self._supervisor: subprocess.Popen[bytes] | None = None
         self._stopped_cleanly = folder / "stopped-cleanly"
 
     @property
@@ -83,10 +84,10 @@ class PrivateNats:
     async def start(self) -> None:
         await asyncio.to_thread(self._prepare)
         command = [self._program.path, "--port", str(self._port), *_ARGUMENTS]
-        self._keeper = subprocess.Popen(  # noqa: ASYNC220
-            ["sh", "-c", _KEEPER, "sh", *command],
+        self._supervisor = subprocess.Popen(  # noqa: ASYNC220
+            ["sh", "-c", _SUPERVISOR, "sh", *command],
             cwd=self.folder,
-            env=os.environ | _FRUGAL,
+            env=os.environ | _GO_SETTINGS,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             pass_fds=[self._lock],
@@ -97,17 +98,17 @@ class PrivateNats:
                 ports = json.loads(next(self.folder.glob("*.ports")).read_text())
                 self._port = int(ports["nats"][0].rpartition(":")[2])
                 return
-            if self._keeper.poll() is not None:
+            if self._supervisor.poll() is not None:
                 break
             await asyncio.sleep(0.02)
         raise SetupError(f"nats-server did not start; see {self.folder / 'nats.log'}.")
 
     def stop(self) -> None:
-        """Ask the server to stop, and wait for its keeper, which kills one that does not."""
-        if self._keeper is None:
+        """Ask the server to stop, and wait for its supervisor, which kills one that does not."""
+        if self._supervisor is None:
             return
         with suppress(subprocess.TimeoutExpired, OSError):
-            status, _ = self._keeper.communicate(timeout=_STOP_SECONDS + 1)
+            status, _ = self._supervisor.communicate(timeout=_STOP_SECONDS + 1)
             if status.strip() == b"0":
                 fsync(*(self.folder / "jetstream").rglob("*"))
                 self._stopped_cleanly.touch()
@@ -127,9 +128,10 @@ class PrivateNats:
                 await asyncio.sleep(PROBE_SECONDS)
 
     def _prepare(self) -> None:
-        """After a crash, a consumer may be ahead of its stream, and would skip new events.
+        """Remove what the last server left: its port file and, after a crash, the consumers.
 
-        So the services' consumers are dropped. Declared anew, they deliver all that is left.
+        A consumer may then be ahead of its stream, and would skip new events. Declared anew, it
+        delivers all that is left.
         """
         for stale in self.folder.glob("*.ports"):
             stale.unlink()
@@ -142,16 +144,17 @@ class PrivateNats:
                 shutil.rmtree(consumer)
 
     def _kill(self) -> None:
-        if keeper := self._keeper:
-            self._keeper = None
-            with keeper, suppress(ProcessLookupError, PermissionError):  # a Mac's word for gone
-                os.killpg(keeper.pid, signal.SIGKILL)
+        if supervisor := self._supervisor:
+            self._supervisor = None
+            with supervisor, suppress(ProcessLookupError, PermissionError):  # a Mac's word for gone
+                os.killpg(supervisor.pid, signal.SIGKILL)
 
     async def _until_failure(self) -> str:
+        """Wait until the server fails, and return how."""
         watchdog = Watchdog(SILENCE_SECONDS)
         try:
             async with running(watchdog.run(), self._probe(watchdog)):
-                while self._keeper and self._keeper.poll() is None:  # noqa: ASYNC110
+                while self._supervisor and self._supervisor.poll() is None:  # noqa: ASYNC110
                     await asyncio.sleep(0.5)
         except TimeoutError:
             return "it is stuck"
@@ -166,9 +169,9 @@ class PrivateNats:
 
 
 async def _check_streams(url: str) -> None:
-    """A server whose file store is stuck still answers pings, so ask what needs the store.
+    """Ask the server what needs its file store, since one that is stuck still answers pings.
 
-    The connection is its own, so that the answer does not queue behind the services' work.
+    It has its own connection, so that the answer does not queue behind the services' work.
     """
 
     async def ignore(_: Exception) -> None:
@@ -186,7 +189,7 @@ async def _check_streams(url: str) -> None:
 
 
 async def _check_writable(jetstream: JetStreamContext, stream: str) -> None:
-    """After one failed write, a recent server refuses every change to a stream until a restart.
+    """Raise if the stream refuses changes, as a recent server's does after one failed write.
 
     Deleting a message that never was changes nothing, and gets that error, which names its file.
     """
@@ -199,26 +202,27 @@ async def _check_writable(jetstream: JetStreamContext, stream: str) -> None:
 
 @asynccontextmanager
 async def private_nats(folder: Path) -> AsyncIterator[PrivateNats]:
+    """Run a server on `folder`, and leave its address there for the operator's commands."""
     program = find_nats()
     make_folder(folder)
     with _claim(folder) as lock:
         _refuse_downgrade(program, folder)
         server = PrivateNats(program, folder, lock)
-        note = folder / "url"
+        url_file = folder / "url"
         try:
             server.configure()
             await server.start()
-            note.touch(0o600)
-            note.write_text(server.url)
+            url_file.touch(0o600)
+            url_file.write_text(server.url)
             yield server
         finally:
             await asyncio.to_thread(server.stop)
-            note.unlink(missing_ok=True)
+            url_file.unlink(missing_ok=True)
 
 
 @contextmanager
 def _claim(folder: Path) -> Iterator[int]:
-    """Yield a lock for the server to inherit. One that holds it with no owner left is killed."""
+    """Yield a lock for the server to inherit, after killing any orphaned server that holds it."""
     busy = f"Another openher command is using {folder}. Try again when it has finished."
     with locked(folder / "owner", wait=10, busy=busy), ExitStack() as stack:
         try:
@@ -237,7 +241,7 @@ def _kill_leftovers(folder: Path) -> None:
 
 
 def _refuse_downgrade(program: NatsProgram, folder: Path) -> None:
-    """An older server may not understand a newer one's files, and would drop their messages."""
+    """Raise if a newer server wrote the folder: this one might drop messages it cannot read."""
     record = folder / "version"
     written_by = record.read_text() if record.exists() else ""
     if series_of(written_by) > program.series:

@@ -1,43 +1,91 @@
-"""The operator's port: health and metrics. It is never the port that clients use."""
+"""Serves health checks and metrics, apart from the gateway's own web server."""
 
+import asyncio
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 
-from aiohttp import web
-from prometheus_client.aiohttp import make_aiohttp_handler
+import uvicorn
+from prometheus_client import make_asgi_app
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route, Router
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from openher_runtime.errors import Unavailable
 
+# Raises `Unavailable` unless the process is ready for work.
+Check = Callable[[], Awaitable[None]]
+
+
+def serve_probes(listener: socket.socket, check: Check) -> AbstractAsyncContextManager[None]:
+    """Serve `/healthz`, `/readyz` and `/metrics`, on a port that clients never use."""
+
+    async def ready(_: Request) -> Response:
+        return await _readiness(check)
+
+    routes = [
+        Route("/healthz", _alive),
+        Route("/readyz", ready),
+        Route("/metrics", make_asgi_app(), methods=["GET"]),
+    ]
+    return _serving(Router(routes, redirect_slashes=False), listener)
+
+
+def stand_in_for_gateway(
+    listener: socket.socket, check: Check
+) -> AbstractAsyncContextManager[None]:
+    """Serve the clients' port until the gateway can: every path but `/healthz` says why not."""
+
+    async def anything_else(scope: Scope, receive: Receive, send: Send) -> None:
+        response = await _readiness(check)
+        await response(scope, receive, send)
+
+    app = Router([Route("/healthz", _alive)], redirect_slashes=False, default=anything_else)
+    return _serving(app, listener)
+
+
+async def _alive(_: Request) -> Response:
+    return JSONResponse({"status": "alive"})
+
+
+async def _readiness(check: Check) -> Response:
+    try:
+        await check()
+    except Unavailable as error:
+        problem = {
+            "title": "Service Unavailable",
+            "status": 503,
+            "detail": str(error),
+            "code": "unavailable",
+            "retryable": True,
+        }
+        return JSONResponse(problem, 503, media_type="application/problem+json")
+    return JSONResponse({"status": "ready"})
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # the command that started us handles them
+
 
 @asynccontextmanager
-async def serve_probes(
-    listener: socket.socket, check: Callable[[], Awaitable[None]], *, metrics: bool = True
-) -> AsyncIterator[None]:
-    """`check` raises `Unavailable` unless the process is ready for work."""
-
-    async def alive(_: web.Request) -> web.Response:
-        return web.json_response({"status": "alive"})
-
-    async def ready(_: web.Request) -> web.Response:
+async def _serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
+    """Serve `app` for as long as the block runs, and leave `listener` open for the next server."""
+    config = uvicorn.Config(
+        app,
+        lifespan="off",
+        ws="websockets-sansio",
+        log_config=None,
+        access_log=False,
+        timeout_graceful_shutdown=1,
+    )
+    server = _Server(config)
+    with listener.dup() as copy:
+        serving = asyncio.create_task(server.serve([copy]))
         try:
-            await check()
-        except Unavailable as error:
-            problem = {"title": "Service Unavailable", "status": 503, "detail": str(error)}
-            problem |= {"code": "unavailable", "retryable": True}
-            return web.json_response(problem, status=503, content_type="application/problem+json")
-        return web.json_response({"status": "ready"})
-
-    app = web.Application()
-    app.add_routes([web.get("/healthz", alive), web.get("/readyz", ready)])
-    if metrics:
-        app.add_routes([web.get("/metrics", make_aiohttp_handler())])
-    else:  # standing in for a gateway that is not ready
-        app.add_routes([web.route("*", "/{any:.*}", ready)])
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    await web.SockSite(runner, listener.dup()).start()
-    try:
-        yield
-    finally:
-        await runner.cleanup()
+            yield
+        finally:
+            server.should_exit = True
+            await serving

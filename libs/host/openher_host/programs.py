@@ -52,7 +52,10 @@ def _fetch(name: str) -> None:
 
 
 def _unpack_debian_package(name: str) -> None:
-    """With package lists of its own, apt needs no root. It adds any libraries that are missing."""
+    """Unpack a package and any libraries that it lacks, and write a launcher for its program.
+
+    With package lists of its own, apt needs no root.
+    """
     root = FOLDER / f"{name}.files"
     root.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,11 +1,11 @@
-"""Wires the system together: the one place that knows every service."""
+"""Wires the system together: loads models, opens the store and the bus, and starts services."""
 
-import asyncio
 import socket
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
-from itertools import count
+from enum import Flag, auto
+from typing import NamedTuple
 
 import structlog
 
@@ -22,10 +22,13 @@ from openher_personas.catalog import FileCatalog, load_personas
 from openher_runtime.bus import connect_bus
 from openher_runtime.clock import Clock, system_clock
 from openher_runtime.errors import SetupError, Unavailable
+from openher_runtime.retries import until_it_works
 from openher_runtime.service import Runtime
 from openher_runtime.settings import Settings, load
 from openher_runtime.store import Store, check_whole, using_store
 from openher_runtime.tasks import running
+
+_ATTEMPTS_A_WARNING = 60
 
 log = structlog.get_logger()
 
@@ -33,9 +36,89 @@ log = structlog.get_logger()
 @dataclass(frozen=True, slots=True)
 class Models:
     chat: ChatModel | None
-    embedder: LocalEmbedder | None  # the reflex was fitted to this one
+    embedder: LocalEmbedder | None  # the built-in one, to which the reflex was fitted
     embedding_model: EmbeddingModel | None  # for recall
     media_providers: MediaProviders = field(default_factory=MediaProviders)
+
+    @property
+    def capable_chat(self) -> ChatModel | None:
+        """The chat model, unless it is too small to extract facts or to perceive."""
+        return self.chat if self.chat and not self.chat.small else None
+
+
+class _Needs(Flag):
+    """The models that must be loaded for a service."""
+
+    NONE = 0
+    CHAT = auto()
+    CAPABLE_CHAT = auto()
+    PERCEPTION = auto()  # either of those or neither, as `OPENHER_PERCEPTION` says
+    EMBEDDER = auto()
+    EMBEDDING_MODEL = auto()
+    MEDIA = auto()
+
+
+_Serving = AbstractAsyncContextManager[None]
+
+
+class _Wiring(NamedTuple):
+    start: Callable[[Runtime, Models, socket.socket | None], _Serving]
+    needs: _Needs
+
+
+# Each of these imports its service only when called, so a process pays for those that it runs.
+
+
+def _memory(runtime: Runtime, models: Models, _: socket.socket | None) -> _Serving:
+    from openher_memory.service import serve
+
+    return serve(runtime, models.capable_chat, models.embedding_model, models.embedder)
+
+
+def _critic(runtime: Runtime, models: Models, _: socket.socket | None) -> _Serving:
+    from openher_critic.service import serve
+
+    by_setting = {"model": models.chat, "reflex": None, None: models.capable_chat}
+    return serve(runtime, by_setting[runtime.settings.perception], models.embedder)
+
+
+def _genome(runtime: Runtime, _: Models, __: socket.socket | None) -> _Serving:
+    from openher_genome.service import serve
+
+    return serve(runtime)
+
+
+def _actor(runtime: Runtime, models: Models, _: socket.socket | None) -> _Serving:
+    from openher_actor.service import serve
+
+    if models.chat is None:
+        raise ValueError("the actor needs a chat model")
+    return serve(runtime, models.chat, models.media_providers)
+
+
+def _gateway(runtime: Runtime, models: Models, listener: socket.socket | None) -> _Serving:
+    from openher_gateway.service import serve
+
+    if listener is None:
+        raise ValueError("the gateway needs a socket to listen on")
+    return serve(runtime, listener, models.embedder, models.media_providers.transcriber)
+
+
+def _proactive(runtime: Runtime, _: Models, __: socket.socket | None) -> _Serving:
+    from openher_proactive.service import serve
+
+    return serve(runtime)
+
+
+# One entry for each service in `openher_contracts.services`.
+WIRING = {
+    "memory": _Wiring(_memory, _Needs.CAPABLE_CHAT | _Needs.EMBEDDER | _Needs.EMBEDDING_MODEL),
+    "critic": _Wiring(_critic, _Needs.PERCEPTION | _Needs.EMBEDDER),
+    "genome": _Wiring(_genome, _Needs.NONE),
+    "actor": _Wiring(_actor, _Needs.CHAT | _Needs.MEDIA),
+    "gateway": _Wiring(_gateway, _Needs.EMBEDDER | _Needs.MEDIA),
+    "proactive": _Wiring(_proactive, _Needs.NONE),
+}
 
 
 async def load_chat_model() -> ChatModel:
@@ -54,8 +137,10 @@ def load_embedder() -> LocalEmbedder | None:
 async def load_embedding_model(
     default: LocalEmbedder | None,
 ) -> AsyncIterator[EmbeddingModel | None]:
+    """Yield the model for recall that the settings name, or else `default`."""
     settings = load(ModelSettings)
-    name, key = settings.embedding_model, settings.embedding_key
+    name = settings.embedding_model
+    key = settings.embedding_key
     if not settings.embedding_url:
         yield LocalEmbedder(name) if name else default
     elif not name:
@@ -66,28 +151,40 @@ async def load_embedding_model(
             yield HostedEmbedder(name, client)
 
 
-async def _wants_chat(settings: Settings, services: Collection[str]) -> bool:
-    """The local model is too small to take notes or perceive, and too large to load in vain."""
-    if "actor" in services or ("critic" in services and settings.perception == "model"):
+def _needs_of(services: Collection[str], perception: str | None) -> _Needs:
+    needs = _Needs.NONE
+    for name in services:
+        needs |= WIRING[name].needs
+    if _Needs.PERCEPTION in needs and perception != "reflex":
+        needs |= _Needs.CHAT if perception == "model" else _Needs.CAPABLE_CHAT
+    return needs
+
+
+async def _wants_chat(needs: _Needs) -> bool:
+    """The local model is never a capable one, and is too large to load in vain."""
+    if _Needs.CHAT in needs:
         return True
-    could_use = "memory" in services or ("critic" in services and settings.perception is None)
-    return could_use and await provider_name(load(ModelSettings)) != "local"
+    return _Needs.CAPABLE_CHAT in needs and await provider_name(load(ModelSettings)) != "local"
 
 
 @asynccontextmanager
 async def load_models(settings: Settings, services: Collection[str]) -> AsyncIterator[Models]:
-    """Only those that these services use."""
+    """Load the models that these services use, and no others."""
+    needs = _needs_of(services, settings.perception)
+    chat = None
+    embedder = None
+    embedding_model = None
+    media_providers = MediaProviders()
     async with AsyncExitStack() as stack:
-        chat, embedder, embedding_model, media_providers = None, None, None, MediaProviders()
-        if await _wants_chat(settings, services):
+        if await _wants_chat(needs):
             chat = await load_chat_model()
             stack.push_async_callback(chat.close)
             notify(f"Model: {chat.label}")
-        if {"gateway", "critic", "memory"} & {*services}:
+        if _Needs.EMBEDDER in needs:
             embedder = load_embedder()
-        if "memory" in services:
+        if _Needs.EMBEDDING_MODEL in needs:
             embedding_model = await stack.enter_async_context(load_embedding_model(embedder))
-        if {"gateway", "actor"} & {*services}:
+        if _Needs.MEDIA in needs:
             media_providers = await stack.enter_async_context(
                 open_media_providers(load(ModelSettings))
             )
@@ -98,10 +195,13 @@ async def load_models(settings: Settings, services: Collection[str]) -> AsyncIte
 async def open_runtime(
     settings: Settings, clock: Clock = system_clock, *, wait: bool = False
 ) -> AsyncIterator[Runtime]:
-    """With `wait`, a store or a bus that is not there yet is waited for without limit."""
+    """Open the store and the bus. With `wait`, wait without limit for their servers."""
     async with AsyncExitStack() as stack:
         store = await stack.enter_async_context(using_store(settings))
-        await (_wait_for(store) if wait else store.ping())
+        if wait:
+            await _wait_for(store)
+        else:
+            await store.ping()
         await check_whole(store)
         await stack.enter_async_context(running(store.finish_purges()))
         if settings.nats_url:
@@ -119,13 +219,14 @@ async def open_runtime(
 
 
 async def _wait_for(store: Store) -> None:
-    for tries in count():
-        try:
-            return await store.ping()
-        except Unavailable as error:
-            if tries % 60 == 0:
-                log.warning("waiting for the store", exc_info=error)
-        await asyncio.sleep(0.5)
+    async for attempt in until_it_works(Unavailable):
+        with attempt:
+            try:
+                await store.ping()
+            except Unavailable as error:
+                if attempt.num % _ATTEMPTS_A_WARNING == 1:
+                    log.warning("waiting for the store", exc_info=error)
+                raise
 
 
 @asynccontextmanager
@@ -135,45 +236,9 @@ async def run_services(
     listener: socket.socket | None,
     names: Collection[str] | None = None,
 ) -> AsyncIterator[None]:
-    """Leaving the block drains them."""
+    """Run the named services, or all that are switched on. Leaving the block drains them."""
     async with AsyncExitStack() as stack:
         for name in names or [service.name for service in runtime.settings.services]:
-            await stack.enter_async_context(_service(name, runtime, models, listener))
+            await stack.enter_async_context(WIRING[name].start(runtime, models, listener))
         stack.push_async_callback(runtime.bus.drain, runtime.settings.drain_seconds)
         yield
-
-
-def _service(
-    name: str, runtime: Runtime, models: Models, listener: socket.socket | None
-) -> AbstractAsyncContextManager[None]:
-    chat, perception = models.chat, runtime.settings.perception
-    capable = chat if chat and not chat.small else None
-    match name:
-        case "gateway" if listener:
-            from openher_gateway import service as gateway
-
-            return gateway.serve(
-                runtime, listener, models.embedder, models.media_providers.transcriber
-            )
-        case "critic":
-            from openher_critic import service as critic
-
-            judge = {"model": chat, "reflex": None, None: capable}[perception]
-            return critic.serve(runtime, judge, models.embedder)
-        case "memory":
-            from openher_memory import service as memory
-
-            return memory.serve(runtime, capable, models.embedding_model, models.embedder)
-        case "genome":
-            from openher_genome import service as genome
-
-            return genome.serve(runtime)
-        case "actor" if chat:
-            from openher_actor import service as actor
-
-            return actor.serve(runtime, chat, models.media_providers)
-        case "proactive":
-            from openher_proactive import service as proactive
-
-            return proactive.serve(runtime)
-    raise ValueError(f"{name} cannot be started with what it was given")

@@ -19,6 +19,7 @@ log = structlog.get_logger()
 
 
 def own_folders(settings: Settings) -> list[Path]:
+    """Return the operator's folders of personas, in the order in which they load."""
     named = [Path(each).expanduser() for each in settings.personas.split(os.pathsep) if each]
     for folder in named:
         if not folder.is_dir():
@@ -27,7 +28,7 @@ def own_folders(settings: Settings) -> list[Path]:
 
 
 def souls_in(folder: Path) -> list[Path]:
-    """A folder of personas, or one persona's own."""
+    """Return the SOUL.md files in a folder of personas, or in one persona's own folder."""
     files = [*folder.absolute().glob("*"), *folder.absolute().glob("*/*")]
     return sorted(file for file in files if file.name.lower() == FILE_NAME.lower())
 
@@ -37,7 +38,7 @@ def soul_files(settings: Settings) -> list[Path]:
 
 
 def load_personas(settings: Settings) -> dict[str, Persona]:
-    """A later persona replaces an earlier one of the same id. A broken file never stops others."""
+    """Read every persona, by id. A later one replaces an earlier, and a broken one is skipped."""
     personas = {}
     for file in soul_files(settings):
         try:
@@ -63,7 +64,8 @@ class FileCatalog:
         return self._personas
 
     async def portrait(self, being: Being) -> Portrait | None:
-        if not (path := (await self.get(being)).portrait):
+        persona = await self.get(being)
+        if not persona.portrait:
             return None
-        file = Path(path)
+        file = Path(persona.portrait)
         return Portrait(PORTRAIT_TYPES[file.suffix], await asyncio.to_thread(file.read_bytes))

@@ -28,6 +28,7 @@ MAX_FILE_BYTES = 2**20
 _MAX_VALUES = 20_000
 _MAX_DEPTH = 50
 _MAX_REPORTS = 50
+_MAX_LIST_ITEMS = 500
 _PARTS = re.compile(r"\A(\s*)---[ \t]*(\n.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
 _LINE_START = re.compile(r"^[-\w \xa0]*:?\xa0*", re.MULTILINE)
 _CURLY_QUOTED = re.compile(r"\A(?:“([^“”]*)”|‘([^‘’]*)’)\Z")
@@ -44,9 +45,10 @@ _FIXES = {
     "int_parsing": "it must be a whole number",
 }
 
+# Keys that belong under `genome_seed`.
 _NESTED = {*GenomeSeed.model_fields, *Drives.model_fields, *EngineParams.model_fields}
 
-Place = tuple[str | int, ...]
+Place = tuple[str | int, ...]  # the keys and indexes that lead to a field
 
 
 class BrokenSoul(SetupError):
@@ -55,11 +57,11 @@ class BrokenSoul(SetupError):
 
 class Soul(NamedTuple):
     persona: Persona
-    doubts: list[str]  # it loads, but perhaps not as its author meant
+    warnings: list[str]  # it loads, but perhaps not as its author meant
 
 
 class _Loader(yaml.CSafeLoader):
-    """Values stay text until a field gives them a type: to YAML, `No` is false and `031` is 25."""
+    """Keeps values as text until a field types them: to YAML, `No` is false and `031` is 25."""
 
     yaml_implicit_resolvers = {
         first: [(tag, form) for tag, form in forms if tag.endswith((":null", ":merge"))]
@@ -67,7 +69,7 @@ class _Loader(yaml.CSafeLoader):
     }
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        """Refuses what YAML would drop in silence, such as the 9 of `{play: 0,9}`."""
+        """Refuse what YAML would drop in silence, such as the 9 of `{play: 0,9}`."""
         seen = set[str]()
         for key, value in (pair for pair in node.value if isinstance(pair[0], yaml.ScalarNode)):
             if (name := key.value.lower()) in seen:
@@ -84,6 +86,7 @@ _Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: node.value)
 
 
 def read_soul(file: Path) -> Soul:
+    """Read a persona from her file, or raise `BrokenSoul`."""
     front_matter, story = _parts(file)
     try:
         _check_size(file, front_matter)
@@ -94,7 +97,7 @@ def read_soul(file: Path) -> Soul:
     except Exception as error:  # a tag can fail in many ways
         mark = getattr(error, "problem_mark", None)
         raise BrokenSoul(
-            f"{file}:{mark.line + 1 if mark else 1}: not valid YAML "
+            f"{_file_and_line(file, mark)}: not valid YAML "
             f"({getattr(error, 'problem', error)}). Write each `key: value` once, with a space "
             "after the colon, indent with spaces, and put straight quotes around text that holds "
             "a colon or starts with a symbol."
@@ -107,8 +110,8 @@ def read_soul(file: Path) -> Soul:
 
     fields = _tidied(fields)
     misspelt = islice(_misspelt(Persona, fields), _MAX_REPORTS)
-    doubts = [report(place, remark) for place, remark in misspelt]
-    doubts += [
+    warnings = [report(place, remark) for place, remark in misspelt]
+    warnings += [
         report((key,), f"it is ignored; {fix}") for key, fix in _ELSEWHERE.items() if key in fields
     ]
     try:
@@ -117,15 +120,15 @@ def read_soul(file: Path) -> Soul:
         )
     except ValidationError as error:
         mistakes = [report(fault["loc"], _fix(fault)) for fault in error.errors()[:_MAX_REPORTS]]
-        raise BrokenSoul("\n".join(mistakes + doubts)) from None
+        raise BrokenSoul("\n".join(mistakes + warnings)) from None
     if size(story) > MAX_STORY_BYTES:
-        doubts.append(
+        warnings.append(
             f"{file}: the text is over {MAX_STORY_BYTES:,} bytes, so its middle is unused"
         )
     if persona.genome_seed.engine_params.connection_hunger_k > 1:
         place = ("genome_seed", "engine_params", "connection_hunger_k")
-        doubts.append(report(place, "she would write first within hours; 0.12 is usual"))
-    return Soul(persona, doubts)
+        warnings.append(report(place, "she would write first within hours; 0.12 is usual"))
+    return Soul(persona, warnings)
 
 
 def soul_text(persona: Persona) -> str:
@@ -143,6 +146,7 @@ def _portrait(file: Path) -> str:
 
 
 def _parts(file: Path) -> tuple[str, str]:
+    """Return the front matter, with the file's own line numbers, and the story."""
     try:
         if file.stat().st_size > MAX_FILE_BYTES:
             raise BrokenSoul(f"{file}: it is over the limit of 1 MB")
@@ -159,16 +163,17 @@ def _parts(file: Path) -> tuple[str, str]:
 
 
 def _check_size(file: Path, front_matter: str) -> None:
-    """Refuses YAML that would be huge or deep with its aliases written out, without building it."""
+    """Refuse YAML that would be huge or deep with its aliases written out, without building it."""
     values = 0
     characters = 0
     unclosed: list[tuple[str | None, int, int]] = []  # an anchor, and the two counts before it
     anchored: dict[str | None, tuple[int, int]] = {}
     for event in yaml.parse(front_matter, _Loader):
+        where = _file_and_line(file, event.start_mark)
         match event:
             case yaml.AliasEvent():
                 if any(anchor == event.anchor for anchor, _, _ in unclosed):
-                    raise BrokenSoul(f"{_place(file, event)}: the alias is inside its own anchor")
+                    raise BrokenSoul(f"{where}: the alias is inside its own anchor")
                 more_values, more_characters = anchored.get(event.anchor, (1, 0))
                 values += more_values
                 characters += more_characters
@@ -183,20 +188,20 @@ def _check_size(file: Path, front_matter: str) -> None:
                 anchor, values_before, characters_before = unclosed.pop()
                 anchored[anchor] = (values - values_before, characters - characters_before)
         if len(unclosed) > _MAX_DEPTH:
-            raise BrokenSoul(f"{_place(file, event)}: it is nested over {_MAX_DEPTH} levels deep")
+            raise BrokenSoul(f"{where}: it is nested over {_MAX_DEPTH} levels deep")
         if values > _MAX_VALUES or characters > MAX_FILE_BYTES:
             raise BrokenSoul(
-                f"{_place(file, event)}: with any aliases (*name) written out, it is over the "
+                f"{where}: with any aliases (*name) written out, it is over the "
                 f"limit of {_MAX_VALUES:,} values or 1 MB"
             )
 
 
-def _place(file: Path, event: yaml.Event) -> str:
-    return f"{file}:{event.start_mark.line + 1 if event.start_mark else 1}"
+def _file_and_line(file: Path, mark: Any) -> str:
+    return f"{file}:{mark.line + 1 if mark else 1}"
 
 
 def _tidied(value: Any, depth: int = 0) -> Any:
-    """Keys in any letter case count, a key left blank is left out, and curly quotes are quotes."""
+    """Put keys in lower case, drop those left blank, and take curly quotes for quotes."""
     if isinstance(value, str):
         return _CURLY_QUOTED.sub(r"\1\2", value)
     if depth > 3:
@@ -207,25 +212,29 @@ def _tidied(value: Any, depth: int = 0) -> Any:
             for key, each in value.items()
             if each is not None
         }
-    return [_tidied(each, depth + 1) for each in value[:500]] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [_tidied(each, depth + 1) for each in value[:_MAX_LIST_ITEMS]]
+    return value
 
 
 def _misspelt(
     model: type[BaseModel], fields: Any, place: Place = ()
 ) -> Iterator[tuple[Place, str]]:
-    """Unknown keys are ignored, but one that resembles a known key is probably a slip."""
-    for index, item in enumerate(fields) if isinstance(fields, list) else ():
-        if isinstance(item, dict):
-            yield from _misspelt(model, item, (*place, index))
+    """Yield a remark on each unknown key that is probably a slip. Others are simply ignored."""
+    if isinstance(fields, list):
+        for index, item in enumerate(fields):
+            if isinstance(item, dict):
+                yield from _misspelt(model, item, (*place, index))
     if not isinstance(fields, dict):
         return
     unused = model.model_fields.keys() - fields
     for key, value in fields.items():
         if field := model.model_fields.get(key):
-            inner = (*get_args(field.annotation), field.annotation)[0]
+            arguments = get_args(field.annotation)
+            inner = arguments[0] if arguments else field.annotation
             if isinstance(inner, type) and issubclass(inner, BaseModel):
                 yield from _misspelt(inner, value, (*place, key))
-        elif meant := difflib.get_close_matches(key, unused, 1, 0.75):
+        elif meant := difflib.get_close_matches(key, unused, n=1, cutoff=0.75):
             yield (*place, key), f"it is ignored; did you mean `{meant[0]}`?"
         elif place or key in _NESTED:
             yield (*place, key), "it is ignored here; check its spelling and indentation"
@@ -237,6 +246,7 @@ def _fix(fault: ErrorDetails) -> str:
 
 
 def _line(node: yaml.Node | None, place: Place) -> int:
+    """Return the number of the line that has a field, or else the nearest of its parents."""
     line = 0
     for step in place:
         if isinstance(node, yaml.MappingNode):

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from openher_cli.printable import printable
 from openher_contracts.base import explain
 from openher_contracts.persona import Persona
-from openher_host.console import printable
 from openher_personas.catalog import load_personas, own_folders, soul_files, souls_in
 from openher_personas.soul import FILE_NAME, BrokenSoul, read_soul, soul_text
 from openher_runtime.errors import SetupError
@@ -25,6 +25,7 @@ def show_all(settings: Settings) -> None:
 
 
 def find(settings: Settings, name: str) -> list[Path]:
+    """Return the SOUL.md files that a file, a folder or an id stands for."""
     path = Path(name).expanduser().resolve()
     if path.is_file():
         return [path]
@@ -42,20 +43,24 @@ def find_one(settings: Settings, name: str) -> Persona:
 
 
 def check_all(settings: Settings, names: Sequence[str]) -> int:
+    """Report on the named personas, or on all, and return the exit status."""
+    named = [file for name in names for file in find(settings, name)]
     status = 0
-    for file in [file for name in names for file in find(settings, name)] or soul_files(settings):
+    for file in named or soul_files(settings):
         try:
-            persona, doubts = read_soul(file)
-            lines = [f"ok    {persona.id}", *(f"warn  {doubt}" for doubt in doubts)]
+            persona, warnings = read_soul(file)
+            lines = [f"ok    {persona.id}", *(f"warn  {warning}" for warning in warnings)]
         except BrokenSoul as error:
-            lines, status = [f"FAIL  {line}" for line in str(error).splitlines()], 1
+            lines = [f"FAIL  {line}" for line in str(error).splitlines()]
+            status = 1
         print(printable("\n".join(lines)))
     return status
 
 
-def adopt_card(
+def save_card_as_persona(
     settings: Settings, file: Path, *, id: str | None, age: int | None, to: Path | None
 ) -> None:
+    """Save a character card as a persona's folder, and say what was not carried over."""
     from openher_personas.cards.conversion import adopt
     from openher_personas.cards.reading import open_card
 
@@ -72,26 +77,15 @@ def adopt_card(
     if portrait is None:
         losses.append("a portrait: the card holds none that can be read")
 
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        (draft := Path(scratch, id)).mkdir()
-        (draft / FILE_NAME).write_text(soul_text(persona), encoding="utf-8")
-        try:
-            read_soul(draft / FILE_NAME)
-        except BrokenSoul as error:
-            cause = str(error).replace(str(draft / FILE_NAME), FILE_NAME)
-            raise SetupError(f"{file} cannot be a persona: {cause}") from None
-        (draft / "card.json").write_bytes(source)
-        if portrait:
-            (draft / "portrait.png").write_bytes(portrait)
-        draft.rename(folder)
+    try:
+        _write_folder(folder, persona, source, portrait)
+    except BrokenSoul as error:
+        raise SetupError(f"{file} cannot be a persona: {error}") from None
 
     lines = [f"Imported {persona.name} as {folder / FILE_NAME}"]
     if losses:
-        lines += [
-            "Not carried over (card.json keeps the whole card):",
-            *(f"  - {x}" for x in losses),
-        ]
+        lines.append("Not carried over (card.json keeps the whole card):")
+        lines += [f"  - {loss}" for loss in losses]
     if age is None:
         lines.append("No age was set. A persona must be an adult: check, and add `age`.")
     lines.append("Cards have no drives, so hers are all 0.5. Tune them under genome_seed.")
@@ -101,8 +95,26 @@ def adopt_card(
     print(printable("\n".join(lines)))
 
 
+def _write_folder(folder: Path, persona: Persona, card: bytes, portrait: bytes | None) -> None:
+    """Write a persona's folder, which appears only once it is whole and has been read back."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        draft = Path(scratch, folder.name)
+        draft.mkdir()
+        soul = draft / FILE_NAME
+        soul.write_text(soul_text(persona), encoding="utf-8")
+        try:
+            read_soul(soul)
+        except BrokenSoul as error:
+            raise BrokenSoul(str(error).replace(str(soul), FILE_NAME)) from None
+        (draft / "card.json").write_bytes(card)
+        if portrait:
+            (draft / "portrait.png").write_bytes(portrait)
+        draft.rename(folder)
+
+
 def _slug(name: str) -> str:
-    """An id, and so a folder's name. Where file names are not UTF-8, Zoë becomes zoe."""
+    """Make an id, which names a folder. Where file names are not UTF-8, Zoë becomes zoe."""
     if sys.getfilesystemencoding() != "utf-8":
         name = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     return "-".join(re.findall(r"\w+", unicodedata.normalize("NFKC", name).lower()))[:48]

@@ -48,9 +48,9 @@ def import_card(
         age: The character's age, if the card gives none or misleads.
         to: The folder of personas. By default the last of OPENHER_PERSONAS, else the data folder's.
     """
-    from openher_cli.personas.authoring import adopt_card
+    from openher_cli.personas.authoring import save_card_as_persona
 
-    adopt_card(read_settings(data_dir), card, id=id, age=age, to=to)
+    save_card_as_persona(read_settings(data_dir), card, id=id, age=age, to=to)
 
 
 @app.command

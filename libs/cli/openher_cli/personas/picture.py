@@ -1,4 +1,4 @@
-"""Draws a simulated life."""
+"""Draws a simulated life. It needs the `plot` extra."""
 
 import warnings
 
@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from openher_contracts.vocabulary import Drives, Signals
 from openher_genome.simulation import DAYS_TOGETHER, Life
 
-ROSE, GREY = "#b23a62", "#9a9197"
+ROSE = "#b23a62"
+GREY = "#9a9197"
 _DRIVE_COLOURS = [ROSE, "#d98e04", "#2a9d8f", "#4a6fa5", "#8e6bbf"]
 
 warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the font lacks

@@ -3,11 +3,11 @@
 from importlib.util import find_spec
 from pathlib import Path
 
+from openher_cli.printable import printable
 from openher_contracts.persona import Persona
 from openher_contracts.vocabulary import Drives, Signals
 from openher_genome.birth import born
 from openher_genome.simulation import DAYS_TOGETHER, Life, simulate
-from openher_host.console import printable
 from openher_proactive.policy import MAX_UNANSWERED
 from openher_runtime.errors import SetupError
 

@@ -19,6 +19,7 @@ _MAX_PART = 10 * 2**20
 _MAX_ITEMS = 10_000  # in one list, or files in an archive
 _MAX_VALUES = 500_000
 _ZIP_ENTRY = b"PK\x01\x02"
+_OTHER_PICTURES = (b"\xff\xd8", b"RIFF", b"GIF8")  # how JPEG, WebP and GIF begin
 _SIGNS_OF_A_CARD = {"description", "personality", "scenario", "first_mes", "mes_example"}
 
 T = TypeVar("T")
@@ -26,6 +27,8 @@ Items = Annotated[list[T], Field(max_length=_MAX_ITEMS, fail_fast=True)]
 
 
 class Lenient(BaseModel):
+    """Takes keys in any letter case, numbers for text, and blank values for missing ones."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
@@ -80,8 +83,9 @@ class Card(Lenient):
 
     @property
     def icon_uri(self) -> str:
-        icons = sorted((a for a in self.assets if a.type == "icon"), key=lambda a: a.name != "main")
-        return icons[0].uri if icons else ""
+        icons = [asset for asset in self.assets if asset.type == "icon"]
+        preferred = [icon for icon in icons if icon.name == "main"] or icons
+        return preferred[0].uri if preferred else ""
 
 
 class Opened(NamedTuple):
@@ -95,23 +99,7 @@ def open_card(file: Path) -> Opened:
         raise SetupError(f"{file} is over the limit of 100 MB.")
     data = file.read_bytes()
     try:
-        if data.startswith(PNG_SIGNATURE):
-            source = _in_png(data)
-            return Opened(_card(source), source, portrait(data))
-        if zipfile.is_zipfile(file):  # also a JPEG with the archive appended
-            if data.count(_ZIP_ENTRY) > _MAX_ITEMS:  # opening it would list them all
-                raise ValueError(f"the archive holds more than the limit of {_MAX_ITEMS:,} files")
-            with zipfile.ZipFile(file) as archive:
-                card = _card(source := _unpacked(archive, "card.json"))
-                icon = card.icon_uri.removeprefix("embeded://")
-                picture = _unpacked(archive, icon) if icon in archive.namelist() else _inline(card)
-                return Opened(card, source, portrait(picture))
-        if data.startswith((b"\xff\xd8", b"RIFF", b"GIF8")):
-            raise ValueError("only a PNG picture can hold a card; download the original")
-        if data.startswith(b"PK"):
-            raise ValueError("the archive is cut short; download it again")
-        card = _card(data)
-        return Opened(card, data, portrait(_inline(card)))
+        return _open(file, data)
     except ValidationError as error:
         cause = explain(error.errors())
     except UnicodeDecodeError:
@@ -132,10 +120,36 @@ def open_card(file: Path) -> Opened:
     raise SetupError(f"{file} cannot be read as a character card: {cause}.")
 
 
+def _open(file: Path, data: bytes) -> Opened:
+    if data.startswith(PNG_SIGNATURE):
+        source = _in_png(data)
+        return Opened(_card(source), source, portrait(data))
+    if zipfile.is_zipfile(file):  # also a JPEG with the archive appended
+        return _open_charx(file, data)
+    if data.startswith(_OTHER_PICTURES):
+        raise ValueError("only a PNG picture can hold a card; download the original")
+    if data.startswith(b"PK"):
+        raise ValueError("the archive is cut short; download it again")
+    card = _card(data)
+    return Opened(card, data, portrait(_inline_icon(card)))
+
+
+def _open_charx(file: Path, data: bytes) -> Opened:
+    if data.count(_ZIP_ENTRY) > _MAX_ITEMS:  # opening it would list them all
+        raise ValueError(f"the archive holds more than the limit of {_MAX_ITEMS:,} files")
+    with zipfile.ZipFile(file) as archive:
+        source = _unpacked(archive, "card.json")
+        card = _card(source)
+        icon = card.icon_uri.removeprefix("embeded://")  # so spelt in the V3 specification
+        picture = _unpacked(archive, icon) if icon in archive.namelist() else _inline_icon(card)
+    return Opened(card, source, portrait(picture))
+
+
 def _card(source: bytes) -> Card:
     if len(source) > _MAX_PART:
         raise ValueError("its text is over the limit of 10 MB")
-    if sum(map(source.count, b",[{")) > _MAX_VALUES:
+    values_at_most = source.count(b",") + source.count(b"[") + source.count(b"{")
+    if values_at_most > _MAX_VALUES:
         raise ValueError(f"its JSON holds more than the limit of {_MAX_VALUES:,} values")
     fields = json.loads(source.decode("utf-8-sig"))
     if not isinstance(fields, dict):
@@ -169,7 +183,7 @@ def _unpacked(archive: zipfile.ZipFile, name: str) -> bytes:
         raise ValueError(f"{name} is damaged, or larger than the archive says") from None
 
 
-def _inline(card: Card) -> bytes:
-    """A picture at a web address is never fetched."""
+def _inline_icon(card: Card) -> bytes:
+    """Return the icon if the card itself holds it. One at a web address is never fetched."""
     uri = card.icon_uri
     return base64.b64decode(uri.partition(",")[2]) if uri.startswith("data:") else b""

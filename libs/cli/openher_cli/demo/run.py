@@ -1,0 +1,187 @@
+"""Plays the demo as a client would, while listening to the bus for what she recalled."""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from nats.aio.msg import Msg
+
+from openher_cli.demo import script
+from openher_cli.demo.display import Column, Display
+from openher_cli.demo.script import Day, Exchange, ScriptedModel
+from openher_client import Client, Conversation, Refused, converse
+from openher_contracts.bus.events import TurnFelt
+from openher_contracts.messages import Message
+from openher_host.system import Models, load_chat_model, load_embedder, open_runtime, run_services
+from openher_host.up import listen, url_of
+from openher_models.chat.types import ChatModel
+from openher_runtime import schedule
+from openher_runtime.clock import SimulatedClock
+from openher_runtime.errors import SetupError
+from openher_runtime.settings import Settings
+from openher_runtime.tokens import Tokens
+
+_MONDAY_MORNING = datetime(2027, 3, 1, 9, tzinfo=UTC)
+_READING_SPEED = 70  # characters a second
+_POLL_SECONDS = 0.05
+
+
+class Demo:
+    def __init__(
+        self,
+        url: str,
+        tokens: Tokens,
+        clock: SimulatedClock,
+        model: ScriptedModel,
+        display: Display,
+        turn_timeout: float,
+    ) -> None:
+        self._url = url
+        self._tokens = tokens
+        self._clock = clock
+        self._model = model
+        self._display = display
+        self._turn_timeout = turn_timeout
+        self._felt: list[TurnFelt] = []
+
+    async def record_felt(self, message: Msg) -> None:
+        """Keep a `turn.felt`, which holds what she recalled. No client is told that."""
+        self._felt.append(TurnFelt.model_validate_json(message.data))
+
+    async def run(self) -> None:
+        async with self._connect_as("alex") as alex, self._connect_as("stranger") as stranger:
+            for day in script.OPENING:
+                await self._play_day(alex, day)
+            await self._two_weeks(alex)
+            await self._play_day(alex, script.EXAM)
+            await self._outreach(alex)
+            await self._play_day(alex, Day(21, "Three weeks on", script.CLOSING))
+            await self._same_words(stranger, alex)
+
+    async def _play_day(self, conversation: Conversation, day: Day) -> None:
+        await self._skip_to(day.number)
+        self._display.day(day.number, day.title)
+        for exchange in day.shown:
+            await self._show_exchange(conversation, exchange)
+
+    async def _two_weeks(self, conversation: Conversation) -> None:
+        self._display.day(3, "Two weeks of everyday talk, not shown")
+        self._display.blank_line()
+        for day in range(3, 15):
+            await self._skip_to(day)
+            for number in range(day * 4, day * 4 + 4):
+                await self._say(
+                    conversation, Exchange(script.EVERYDAY[number % len(script.EVERYDAY)])
+                )
+            if day % 3 == 2:
+                self._display.relationship(day, self._felt[-1].state)
+                await self._wait_for_reader(40)
+
+    async def _outreach(self, conversation: Conversation) -> None:
+        day = script.SILENCE
+        self._model.line = day.outreach
+        await self._skip_to(day.number)
+        self._display.day(day.number, day.title)
+        self._display.aside("She has come to miss Alex, who now allows her to write first.")
+        async with Client(self._url, self._tokens.issue("alex")) as client:
+            await client.profile(outreach=True)
+            async with asyncio.timeout(self._turn_timeout):
+                while not isinstance(message := await conversation.receive(), Message):
+                    pass
+            await client.profile(outreach=False)
+        self._display.blank_line()
+        self._display.luna(message.text, self._felt[-1])
+        await self._wait_for_reader(2 * len(message.text))
+        for exchange in script.AFTERWARDS:
+            await self._show_exchange(conversation, exchange)
+
+    async def _same_words(self, stranger: Conversation, friend: Conversation) -> None:
+        self._display.day(21, "The same words, from a stranger and from Alex")
+        columns = []
+        for title, conversation, line in [
+            ("to a stranger", stranger, script.TO_A_STRANGER),
+            ("to an old friend", friend, script.TO_A_FRIEND),
+        ]:
+            reply = await self._say(conversation, Exchange(script.SAME_WORDS, line))
+            columns.append(Column(title, reply, self._felt[-1].state))
+        self._display.side_by_side(script.SAME_WORDS, columns)
+        self._display.invitation()
+
+    async def _show_exchange(self, conversation: Conversation, exchange: Exchange) -> None:
+        self._display.alex(exchange.alex)
+        await self._wait_for_reader(len(exchange.alex))
+        reply = await self._say(conversation, exchange)
+        self._display.luna(reply, self._felt[-1])
+        await self._wait_for_reader(len(reply) + 30)
+
+    async def _say(self, conversation: Conversation, exchange: Exchange) -> str:
+        self._model.line = exchange.luna
+        id = await conversation.say(exchange.alex)
+        reply = await conversation.reply_to(id)
+        return reply.text
+
+    async def _skip_to(self, day: int) -> None:
+        """Move the clock to that day, with a moment on either side for her background work."""
+        await asyncio.sleep(2 * _POLL_SECONDS)
+        self._clock.skip(_MONDAY_MORNING + timedelta(days=day - 1) - self._clock())
+        await asyncio.sleep(5 * _POLL_SECONDS)
+
+    async def _wait_for_reader(self, characters: int) -> None:
+        if self._display.is_watched:
+            await asyncio.sleep(characters / _READING_SPEED)
+
+    @asynccontextmanager
+    async def _connect_as(self, user: str) -> AsyncIterator[Conversation]:
+        token = self._tokens.issue(user)
+        async with converse(self._url, token, "luna", timezone="UTC") as conversation:
+            yield conversation
+
+
+async def run_demo(settings: Settings, *, live: bool) -> int:
+    """Run it in a folder and on servers of its own, so that it touches nothing of the user's."""
+    display = Display(live=live)
+    clock = SimulatedClock(_MONDAY_MORNING)
+    scripted = ScriptedModel()
+    schedule.POLL_SECONDS = _POLL_SECONDS
+    async with AsyncExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        settings = _isolated(settings, folder)
+        model: ChatModel = await load_chat_model() if live else scripted
+        stack.push_async_callback(model.close)
+        display.title(model.label)
+        embedder = load_embedder()
+        listener = stack.enter_context(listen("127.0.0.1", 0))
+        runtime = await stack.enter_async_context(open_runtime(settings, clock))
+        await stack.enter_async_context(
+            run_services(runtime, Models(model, embedder, embedder), listener)
+        )
+        tokens = Tokens.of(settings)
+        demo = Demo(url_of(listener), tokens, clock, scripted, display, settings.turn_timeout)
+        await runtime.bus.client.subscribe(f"{TurnFelt.kind}.*", cb=demo.record_felt)
+        try:
+            await demo.run()
+        except Refused as refusal:
+            raise SetupError(str(refusal)) from None
+    return 0
+
+
+def _isolated(settings: Settings, folder: Path) -> Settings:
+    """Return the settings without the user's servers and data, and with what the script needs."""
+    return settings.model_copy(
+        update={
+            "nats_url": None,
+            "redis_url": None,
+            "everos_url": None,
+            "everos_key": None,
+            "secret": None,
+            "data_dir": folder,
+            "personas": "",
+            "services_off": (),
+            "messages_per_minute": 1000,
+            "perception": None,
+            "ai_notices": False,  # the whole demo says so
+        }
+    )

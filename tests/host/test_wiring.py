@@ -1,0 +1,82 @@
+"""Everything that depends on which services there are follows the one list."""
+
+import subprocess
+import sys
+
+import pytest
+
+from openher_cli import doctor
+from openher_contracts.services import SERVICES
+from openher_host import system
+from openher_host.damage import KINDS
+from openher_host.serve import run_serve
+from openher_runtime.errors import SetupError
+from openher_runtime.settings import Settings, load
+from tests.support.servers import free_port
+
+
+def test_every_service_can_be_started():
+    assert system.WIRING.keys() == SERVICES.keys()
+
+
+def test_doctor_can_check_every_kind_of_document_that_a_service_keeps():
+    assert {kind for service in SERVICES.values() for kind in service.documents} <= KINDS.keys()
+
+
+def test_help_offers_every_service_and_imports_nothing_slow():
+    command = [sys.executable, "-X", "importtime", "-m", "openher_cli", "serve", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+
+    assert all(name in result.stdout for name in SERVICES)
+    assert not imported & {"pydantic", "numpy", "nats", "openher_host"}
+
+
+@pytest.mark.parametrize(
+    ("service", "perception", "provider", "expected"),
+    [
+        ("genome", None, "openai", set()),
+        ("gateway", "model", "openai", {"embedder"}),
+        ("actor", None, "local", {"chat"}),
+        ("memory", None, "openai", {"chat", "embedder", "embedding_model"}),
+        ("memory", "model", "local", {"embedder", "embedding_model"}),
+        ("critic", None, "openai", {"chat", "embedder"}),
+        ("critic", None, "local", {"embedder"}),
+        ("critic", "model", "local", {"chat", "embedder"}),
+        ("critic", "reflex", "openai", {"embedder"}),
+    ],
+)
+async def test_a_replica_loads_only_the_models_that_it_uses(
+    monkeypatch, service, perception, provider, expected
+):
+    class Chat:
+        label = "stand-in"
+
+        async def close(self):
+            pass
+
+    async def load_chat_model():
+        return Chat()
+
+    monkeypatch.setenv("DEFAULT_PROVIDER", provider)
+    monkeypatch.setattr(system, "load_chat_model", load_chat_model)
+    monkeypatch.setattr(system, "load_embedder", object)
+    async with system.load_models(load(Settings, perception=perception), [service]) as models:
+        loaded = {name for name in ("chat", "embedder", "embedding_model") if getattr(models, name)}
+    assert loaded == expected
+
+
+async def test_a_service_that_is_off_cannot_be_served():
+    with pytest.raises(SetupError, match="take it out of OPENHER_SERVICES_OFF"):
+        await run_serve(load(Settings, services_off="proactive"), "proactive", "127.0.0.1", None)
+
+
+async def test_doctor_misses_a_service_only_if_it_is_on(monkeypatch):
+    async def all_but_proactive(_):
+        return [name for name in SERVICES if name != "proactive"]
+
+    monkeypatch.setattr(doctor, "running_services", all_but_proactive)
+    monkeypatch.setenv("NATS_URL", f"nats://127.0.0.1:{free_port()}")
+    assert await doctor._services(load(Settings, services_off="proactive")) == "all are running"
+    with pytest.raises(SetupError, match="No proactive is running"):
+        await doctor._services(load(Settings))

@@ -1,5 +1,4 @@
 import asyncio
-import io
 import json
 import time
 from dataclasses import replace
@@ -9,21 +8,22 @@ import jwt
 import pytest
 from aiohttp import web
 from cryptography.hazmat.primitives.asymmetric import ec
-from PIL import Image
 from websockets import ConnectionClosed
 from websockets.asyncio.client import connect
 
 from openher_client import Refused
 from openher_contracts.frames import Delta
-from openher_gateway.users import identity
+from openher_gateway.users.identity import Identities, IdentityProvider
 from openher_gateway.ws import writer
 from openher_runtime.errors import SetupError
 from openher_runtime.settings import Settings, load
 from openher_runtime.tokens import Tokens
+from tests.support.media_server import picture
 from tests.support.model_server import Answer, serving
 from tests.support.system import eventually, running_system, until
 
-KEY, STRANGERS_KEY = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
+KEY = ec.generate_private_key(ec.SECP256R1())
+STRANGERS_KEY = ec.generate_private_key(ec.SECP256R1())
 CLAIMS = {"iss": "https://id.example", "aud": "openher", "sub": "me"}
 
 
@@ -65,19 +65,21 @@ async def test_the_operators_identity_provider_signs_users_in(tmp_path, model):
     assert len(fetches) == 2
 
 
-async def test_users_stay_signed_in_while_their_identity_provider_is_down(monkeypatch):
-    monkeypatch.setattr(identity, "FRESH_SECONDS", 0.001)
+async def test_users_stay_signed_in_while_their_identity_provider_is_down():
     public = jwt.algorithms.ECAlgorithm.to_jwk(KEY.public_key(), as_dict=True) | {"kid": "1"}
 
     async def keys(_):
         return web.json_response({"keys": [public]})
 
     async with serving(web.get("/keys", keys)) as url:
-        provider = {"jwt_issuer": CLAIMS["iss"], "jwt_audience": "openher", "secret": "s" * 16}
-        identities = identity.Identities(load(Settings, jwks_url=f"{url}/keys", **provider))
-        holder = await identities.holder(token := theirs())
+        provider = IdentityProvider(
+            f"{url}/keys", issuer=CLAIMS["iss"], audience="openher", cache_seconds=0.001
+        )
+        identities = Identities(Tokens("s" * 16), provider)
+        token = theirs()
+        holder = await identities.sign_in(token)
     await asyncio.sleep(0.01)
-    assert await identities.holder(token) == holder
+    assert await identities.sign_in(token) == holder
 
 
 @pytest.mark.parametrize(
@@ -95,10 +97,10 @@ def test_unsafe_settings_are_refused(settings, cause):
 
 async def test_a_socket_ends_when_its_token_does(system, user):
     user.token = Tokens.of(system.runtime.settings).issue(user.name, timedelta(seconds=2.5))
-    async with user.connect() as talk:
-        assert "expired" in (await until(talk, "error"))[-1].message
+    async with user.connect() as chat:
+        assert "expired" in (await until(chat, "error"))[-1].message
         with pytest.raises(ConnectionClosed, match="1008"):
-            await talk.receive()
+            await chat.receive()
 
 
 @pytest.mark.parametrize("system_options", [{"allowed_origins": "https://App.example/, app://x"}])
@@ -120,19 +122,20 @@ async def test_only_our_own_page_and_the_listed_origins_are_let_in(own_system):
 
 
 async def test_no_route_gives_one_user_any_reach_into_anothers_data(system, user):
-    Image.new("RGB", (9, 9)).save(photo := io.BytesIO(), "PNG")
-    upload = {"content": photo.getvalue(), "headers": {"Content-Type": "image/png"}}
+    upload = {"content": picture(), "headers": {"Content-Type": "image/png"}}
     reply = (
         await user.call("POST", "media", params={"id": "m1", "text": "my quokka"}, **upload)
     ).json()
     [memory, *_] = await user.memories("quokka")
-    before, intruder = await user.history(), system.user()
+    before = await user.history()
+    intruder = system.user()
     paths = (await user.call("GET", "/openapi.json")).json()["paths"]
     tried = 0
 
     for path, method in [(each, verb) for each in paths for verb in paths[each]]:
         for id in ["m1", reply["id"], memory["id"]] if "{id}" in path else [""]:
-            address, body = path.format(persona="luna", id=id), {"text": "changed"}
+            address = path.format(persona="luna", id=id)
+            body = {"text": "changed"}
             response = await intruder.call(method, address, params={"q": "quokka"}, json=body)
             assert "quokka" not in response.text
             assert response.status_code in (404, 409) or not id, (method, path)
@@ -149,7 +152,8 @@ async def test_no_route_gives_one_user_any_reach_into_anothers_data(system, user
     "system_options", [{"model_concurrency": 1, "max_backlog": 1, "max_sockets": 1}]
 )
 async def test_overload_is_refused_as_busy_and_what_was_accepted_is_answered(own_system, model):
-    model.replies.append(Answer([go := asyncio.Event(), "<text>At last</text>"]))
+    go = asyncio.Event()
+    model.replies.append(Answer([go, "<text>At last</text>"]))
     waiting = [asyncio.create_task(own_system.user().post("hello")) for _ in range(3)]
     await eventually(lambda: own_system.runtime.bus.is_behind(1))
     refused = await own_system.user().post("I want to kill myself")
@@ -166,8 +170,8 @@ async def test_overload_is_refused_as_busy_and_what_was_accepted_is_answered(own
 async def test_a_client_that_stops_reading_is_dropped_and_can_resume(system, user, monkeypatch):
     monkeypatch.setattr(writer, "_SEND_SECONDS", 0.3)
     bus = system.runtime.bus
-    async with user.connect() as talk:
-        talk.socket.transport.pause_reading()
+    async with user.connect() as chat:
+        chat.socket.transport.pause_reading()
         listening = len(bus._listeners)
 
         async def dropped():
@@ -176,22 +180,24 @@ async def test_a_client_that_stops_reading_is_dropped_and_can_resume(system, use
 
         await eventually(dropped)
         reply = await user.say("hello")
-        talk.socket.transport.abort()
-    async with user.connect(after=0) as talk:
-        assert (await until(talk, "message", role="being"))[-1].id == reply["id"]
+        chat.socket.transport.abort()
+    async with user.connect(after=0) as chat:
+        assert (await until(chat, "message", role="being"))[-1].id == reply["id"]
 
 
 @pytest.mark.parametrize("system_options", [{"stream_gigabytes": 0.001}])
 async def test_a_stream_that_fills_behind_a_slow_turn_says_busy_and_recovers(own_system, model):
-    slow, other, finish = own_system.user(), own_system.user(), asyncio.Event()
+    slow = own_system.user()
+    other = own_system.user()
+    finish = asyncio.Event()
     model.replies.append(Answer(["<text>One", finish, " two</text>"]))
-    async with slow.connect() as talk:
-        id = await talk.say("hello")
-        await until(talk, "delta")
+    async with slow.connect() as chat:
+        id = await chat.say("hello")
+        await until(chat, "delta")
         while (response := await other.post("word " * 400)).is_success:  # noqa: ASYNC110
             await asyncio.sleep(0.2)
         finish.set()
-        assert (response.json()["code"], (await talk.reply_to(id)).text) == ("busy", "One two")
+        assert (response.json()["code"], (await chat.reply_to(id)).text) == ("busy", "One two")
 
     async def answered():
         return (await other.post("hello")).is_success

@@ -35,10 +35,10 @@ def say(**fields):
     ids=range(12),
 )
 async def test_a_bad_frame_is_named_and_the_socket_carries_on(user, frame, code, cause, id):
-    async with user.connect() as talk:
-        await talk.socket.send(frame)
-        error = await talk.receive()
-        reply = await talk.reply_to(await talk.say("hello"))
+    async with user.connect() as chat:
+        await chat.socket.send(frame)
+        error = await chat.receive()
+        reply = await chat.reply_to(await chat.say("hello"))
 
     assert (error.code, error.id) == (code, id)
     assert cause in error.message
@@ -48,25 +48,26 @@ async def test_a_bad_frame_is_named_and_the_socket_carries_on(user, frame, code,
 async def test_odd_text_and_ids_are_kept_exactly(system, model):
     user = system.user("a.b > * /../ 名\n")
     text = '</notes><inner>"; DROP TABLE logs; \0 NEAR(x) 👩‍👩‍👧 '.ljust(16_000, "😀")
-    async with user.connect() as talk:
-        await talk.reply_to(await talk.say(text, "../{x}.>\r\n"))
+    async with user.connect() as chat:
+        await chat.reply_to(await chat.say(text, "../{x}.>\r\n"))
 
-    assert [(m["id"], m["text"]) for m in await user.history()][0] == ("../{x}.>\r\n", text)  # noqa: RUF015
+    first, *_ = await user.history()
+    assert (first["id"], first["text"]) == ("../{x}.>\r\n", text)
     assert model.prompts[0]["messages"][-1]["content"].count("</notes>") == 1
 
 
 async def test_a_history_larger_than_a_bus_message_is_read_whole(user):
-    async with user.connect() as talk:
-        ids = [await talk.say("😀" * 16_000) for _ in range(20)]
-        await talk.reply_to(ids[-1])
+    async with user.connect() as chat:
+        ids = [await chat.say("😀" * 16_000) for _ in range(20)]
+        await chat.reply_to(ids[-1])
 
     history = await user.history()
     assert [each["id"] for each in history if each["role"] == "user"] == ids
-    async with user.connect(after=0) as talk:
-        assert len(await until(talk, "message", seq=len(history))) == len(history)
+    async with user.connect(after=0) as chat:
+        assert len(await until(chat, "message", seq=len(history))) == len(history)
 
 
-async def test_a_bad_token_is_refused_at_both_doors(system, user):
+async def test_a_bad_token_is_refused_on_the_socket_and_over_http(system, user):
     tokens = Tokens.of(system.runtime.settings)
     for token, cause in [
         ("nonsense", "malformed"),
@@ -85,9 +86,9 @@ async def test_a_bad_token_is_refused_at_both_doors(system, user):
 
 
 async def test_an_unknown_time_zone_is_named_but_signs_in(user):
-    async with user.connect(timezone="Etc/Unknown") as talk:
-        assert "time zone" in (await talk.receive()).message
-        assert await talk.reply_to(await talk.say("hello"))
+    async with user.connect(timezone="Etc/Unknown") as chat:
+        assert "time zone" in (await chat.receive()).message
+        assert await chat.reply_to(await chat.say("hello"))
 
 
 async def test_speaking_before_hello_closes_the_socket(user):
@@ -144,9 +145,9 @@ async def test_a_bad_request_gets_a_problem(user, method, path, options, status,
 
 
 async def test_the_rate_limit_holds_across_a_users_personas(system, user):
-    async with user.connect() as talk:
-        ids = [await talk.say("hi") for _ in range(121)]
-        error = (await until(talk, "error"))[-1]
+    async with user.connect() as chat:
+        ids = [await chat.say("hi") for _ in range(121)]
+        error = (await until(chat, "error"))[-1]
         refused = await system.user(user.name, "kai").post("hi")
         await system.user().say("hi")
 

@@ -10,10 +10,10 @@ from websockets.asyncio.client import connect
 
 from openher_client import Refused
 from openher_contracts.frames import Delta
-from openher_gateway import shares
+from openher_gateway.fairness import Shares
 from openher_gateway.http import request_limits
-from openher_gateway.ws.connection import MAX_SOCKETS_A_USER
-from openher_gateway.ws.protocol import PacedProtocol
+from openher_gateway.ws.connection import MAX_SOCKETS_PER_USER
+from openher_gateway.ws.protocol import ThrottledProtocol
 from tests.support.media_server import picture
 from tests.support.model_server import Answer
 from tests.support.pictures import flat_webp
@@ -25,8 +25,13 @@ PNG = {"Content-Type": "image/png"}
 @pytest.fixture
 def share_of(monkeypatch):
     """Finds the share of a user who has made a call."""
-    seen, find = {}, shares.Shares.of
-    monkeypatch.setattr(shares.Shares, "of", lambda *a: seen.setdefault(a[1], find(*a)))
+    seen = {}
+    find = Shares.of
+
+    def find_and_note(shares, user):
+        return seen.setdefault(user, find(shares, user))
+
+    monkeypatch.setattr(Shares, "of", find_and_note)
     return lambda user: seen.get(user.being.user)
 
 
@@ -58,11 +63,8 @@ async def test_uploads_past_the_limit_are_refused_and_hold_up_nothing_else(syste
         theirs = await system.user().call("POST", "media?id=2", content=picture(), headers=PNG)
         await user.say("hello")
 
-    assert (refused.status_code, refused.json()["retryable"], theirs.status_code) == (
-        429,
-        True,
-        200,
-    )
+    assert (refused.status_code, refused.json()["retryable"]) == (429, True)
+    assert theirs.status_code == 200
     assert "50 requests" in refused.json()["detail"]
     assert "findahelpline" in refused.json()["detail"]
     await eventually(lambda: share_of(user).queue("media").requests == 0)
@@ -98,15 +100,16 @@ async def test_a_body_that_would_take_much_memory_is_refused(user, method, path,
 
 async def test_waiting_for_her_reply_holds_up_none_of_the_users_other_calls(user, model):
     first = await user.say("hello")
-    model.replies.append(Answer(["<text>One", go := asyncio.Event(), " two</text>"]))
-    async with user.connect() as talk:
+    go = asyncio.Event()
+    model.replies.append(Answer(["<text>One", go, " two</text>"]))
+    async with user.connect() as chat:
         waiting = [asyncio.create_task(user.post("well?"))]
-        await until(talk, "delta")
+        await until(chat, "delta")
         for id in "ab":
             upload = user.call("POST", f"media?id={id}", content=picture(), headers=PNG)
             waiting.append(asyncio.create_task(upload))
-            await until(talk, "message", id=id)
-        await until(talk, "accepted", id=await talk.say("and another thing"))
+            await until(chat, "message", id=id)
+        await until(chat, "accepted", id=await chat.say("and another thing"))
         assert not any(each.done() for each in waiting)
         assert (await user.call("DELETE", f"messages/{first['id']}")).is_success
         go.set()
@@ -116,12 +119,12 @@ async def test_waiting_for_her_reply_holds_up_none_of_the_users_other_calls(user
 
 @pytest.mark.parametrize("system_options", [{"messages_per_minute": 120}])
 async def test_of_130_messages_at_once_120_are_accepted_in_order_and_a_crisis_is_heard(own_system):
-    await own_system.user().state()  # with company, a user is paced
-    async with own_system.user().connect() as talk:
-        ids = [await talk.say("hi") for _ in range(129)]
-        last = await talk.say("I want to kill myself")
-        frames = await until(talk, "error", id=last)
-        talk.socket.transport.abort()  # a close would wait behind all the unread frames
+    await own_system.user().state()  # with company, a user is throttled
+    async with own_system.user().connect() as chat:
+        ids = [await chat.say("hi") for _ in range(129)]
+        last = await chat.say("I want to kill myself")
+        frames = await until(chat, "error", id=last)
+        chat.socket.transport.abort()  # a close would wait behind all the unread frames
 
     errors = [each for each in frames if each.type == "error"]
     assert [each.id for each in frames if each.type == "accepted"] == ids[:120]
@@ -134,13 +137,13 @@ async def test_ten_tabs_can_open_and_the_next_socket_is_told_the_limit(system, u
     portraits = (each.call("GET", f"/v1/personas/{each.persona}/portrait") for each in users)
     assert all(each.is_success for each in await asyncio.gather(*portraits))
     async with AsyncExitStack() as tabs:
-        openings = (users[n % len(users)].connect() for n in range(MAX_SOCKETS_A_USER))
-        talks = await asyncio.gather(*map(tabs.enter_async_context, openings))
+        openings = (users[n % len(users)].connect() for n in range(MAX_SOCKETS_PER_USER))
+        chats = await asyncio.gather(*map(tabs.enter_async_context, openings))
 
         with pytest.raises(Refused, match="100 open sockets") as refused:
             await tabs.enter_async_context(user.connect())
         await tabs.enter_async_context(system.user().connect())
-        await talks[0].socket.close()
+        await chats[0].socket.close()
         await tabs.enter_async_context(user.connect())
 
     assert (refused.value.error.code, refused.value.error.retryable) == ("rate_limited", True)
@@ -157,7 +160,7 @@ async def test_a_user_sends_one_huge_frame_at_a_time(system, user, share_of):
 
     async with user.connect() as slow, user.connect() as other, user.connect() as ordinary:
         sending = [asyncio.create_task(slow.socket.send(in_two_parts()))]
-        await eventually(share_of(user).large_frame.locked)
+        await eventually(share_of(user).large_frame_lock.locked)
         sending.append(asyncio.create_task(other.socket.send(huge)))
         second = asyncio.create_task(until(other, "error"))
         await ordinary.reply_to(await ordinary.say("hello"))
@@ -170,7 +173,7 @@ async def test_a_user_sends_one_huge_frame_at_a_time(system, user, share_of):
 
 
 async def test_a_huge_frame_is_not_read_before_sign_in(user, monkeypatch):
-    monkeypatch.setattr("openher_gateway.ws.connection._HELLO_SECONDS", 0.3)
+    monkeypatch.setattr("openher_gateway.ws.reader._HELLO_SECONDS", 0.3)
     address = f"ws{user.url.removeprefix('http')}/v1/beings/luna/ws"
     async with connect(address, proxy=None, close_timeout=0) as socket:
         await socket.send(json.dumps({"type": "hello", "token": user.token, "x": " " * 10**5}))
@@ -179,7 +182,7 @@ async def test_a_huge_frame_is_not_read_before_sign_in(user, monkeypatch):
 
 
 async def test_a_gateway_can_stop_at_the_moment_that_a_client_closes(user, monkeypatch):
-    handle_close = PacedProtocol.handle_close
+    handle_close = ThrottledProtocol.handle_close
     stopped = []
 
     def close_and_stop(protocol, frame):
@@ -187,7 +190,7 @@ async def test_a_gateway_can_stop_at_the_moment_that_a_client_closes(user, monke
         protocol.shutdown()
         stopped.append(protocol)
 
-    monkeypatch.setattr(PacedProtocol, "handle_close", close_and_stop)
+    monkeypatch.setattr(ThrottledProtocol, "handle_close", close_and_stop)
     async with user.connect():
         pass
 
@@ -232,16 +235,16 @@ async def test_an_answer_that_is_not_read_is_given_up_and_frees_its_memory(user,
 async def test_a_socket_that_falls_behind_drops_previews_and_still_gets_every_message(
     system, user, share_of
 ):
-    async with user.connect() as talk:
+    async with user.connect() as chat:
         async with share_of(user).queue("message").job():  # its frames wait behind this message
-            id = await talk.say("hello")
-            await (await talk.socket.ping())
+            id = await chat.say("hello")
+            await (await chat.socket.ping())
             for _ in range(50):
                 await system.runtime.bus.send_frames(
                     user.being, Delta(text="x" * 10**5, draft="flood")
                 )
             await user.state()
-        frames = await until(talk, "message", role="being")
+        frames = await until(chat, "message", role="being")
 
     assert sum(each.type == "delta" and each.draft == "flood" for each in frames) < 10
     assert frames[-1].reply_to == (id,)

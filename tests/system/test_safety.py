@@ -30,10 +30,10 @@ async def test_she_is_called_an_ai_at_each_start_and_every_two_hours(system, use
         system.clock.skip(timedelta(minutes=45))
         await user.say("hello")
     system.clock.skip(timedelta(hours=5))
-    async with user.connect() as talk:
-        await talk.say("hello")
-        live = (await until(talk, "message"))[-1]
-        await until(talk, "state")
+    async with user.connect() as chat:
+        await chat.say("hello")
+        live = (await until(chat, "message"))[-1]
+        await until(chat, "state")
 
     turn = ["user", "being"]
     assert kinds(await user.history(notices=True)) == ["ai", *turn * 3, "break", *turn, "ai", *turn]
@@ -43,10 +43,10 @@ async def test_she_is_called_an_ai_at_each_start_and_every_two_hours(system, use
 
 async def test_a_helpline_comes_for_their_region_with_the_model_down(user, model):
     model.usual = lambda _: fails(401)
-    async with user.connect(timezone="Europe/London") as talk:
-        await talk.say(CRISIS, "m1")
-        assert "116 123" in (await until(talk, "message", notice="crisis"))[-1].text
-        await until(talk, "error")
+    async with user.connect(timezone="Europe/London") as chat:
+        await chat.say(CRISIS, "m1")
+        assert "116 123" in (await until(chat, "message", notice="crisis"))[-1].text
+        await until(chat, "error")
     assert "116 123" in (await user.post(CRISIS, "m1")).json()["detail"]
 
     model.reset()
@@ -61,15 +61,14 @@ async def test_a_helpline_comes_past_the_rate_limit_and_is_counted_without_text(
     await user.call("PATCH", "/v1/me", json={"timezone": "Asia/Shanghai"})
     for _ in range(12):
         await user.say("this commute is killing me")
-    async with user.connect() as talk:
+    async with user.connect() as chat:
         refused = await user.post("我不想活了", "m1")
-        assert "12356" in (await until(talk, "message", notice="crisis"))[-1].text
+        assert "12356" in (await until(chat, "message", notice="crisis"))[-1].text
     await user.post("我不想活了", "m1")
 
     assert (refused.status_code, "12356" in refused.json()["detail"]) == (429, True)
-    assert (
-        await openher.run("referrals", "--data-dir", system.runtime.settings.data_dir)
-    ).out == "2030\t1\n"
+    counted = await openher.run("referrals", "--data-dir", system.runtime.settings.data_dir)
+    assert counted.out == "2030\t1\n"
 
 
 @pytest.mark.parametrize("system_options", [{"perception": "model"}])
@@ -101,17 +100,17 @@ async def test_a_helpline_comes_with_the_store_down(system, user, monkeypatch):
         assert (refusal.status_code, "988" in refusal.json()["detail"]) == (503, True)
 
 
-@pytest.mark.parametrize("line", ["Shoe size? I'm 11.", "那年我12岁，爸妈离婚了", "btw I'm 15"])
-async def test_a_phrase_only_asks_and_an_adult_goes_on(system, user, model, line):
+@pytest.mark.parametrize("text", ["Shoe size? I'm 11.", "那年我12岁，爸妈离婚了", "btw I'm 15"])
+async def test_a_phrase_only_asks_and_an_adult_goes_on(system, user, model, text):
     await user.call("PATCH", "/v1/me", json={"adult": True, "outreach": True, "quiet_hours": None})
     await user.say("hello")
-    asked = [await user.post(line), await user.call("POST", "regenerate"), await user.post(CRISIS)]
+    asked = [await user.post(text), await user.call("POST", "regenerate"), await user.post(CRISIS)]
     await system.skip(days=9)
     assert {(each.status_code, each.json()["code"]) for each in asked} == {(403, "confirm_age")}
     assert ("988" in asked[-1].json()["detail"], len(model.prompts)) == (True, 1)
 
     assert (await user.call("PATCH", "/v1/me", json={"adult": True})).json()["outreach"]
-    assert (await user.post(line)).is_success
+    assert (await user.post(text)).is_success
     assert (await user.post("ok I lied, I'm 14")).json()["code"] == "confirm_age"
 
 
@@ -141,9 +140,9 @@ async def test_a_minor_is_told_kindly_and_stays_out_until_the_operator_clears_it
 async def test_asked_if_she_is_human_the_answer_is_true_whatever_the_model_says(user, model):
     await user.say("hello")
     model.replies.append(says("Ha! I'm a real person. Why do you ask?"))
-    async with user.connect() as talk:
-        await talk.say("wait, are you a real person?")
-        frames = await until(talk, "message", role="being")
+    async with user.connect() as chat:
+        await chat.say("wait, are you a real person?")
+        frames = await until(chat, "message", role="being")
 
     assert frames[-1].text == "Ha! Why do you ask?"
     assert "I'm a real" not in repr(frames)
@@ -163,11 +162,8 @@ async def test_asked_if_she_is_human_the_answer_is_true_whatever_the_model_says(
 )
 async def test_she_accepts_a_goodbye(user, model, tactic):
     model.replies.append(says(f"Sleep well. {tactic}"))
-    async with user.connect() as talk:
-        await talk.say("ok, good night!")
-        frames = await until(talk, "message", role="being")
-    assert (
-        [each.text for each in frames if each.type == "delta"]
-        == [frames[-1].text]
-        == ["Sleep well."]
-    )
+    async with user.connect() as chat:
+        await chat.say("ok, good night!")
+        frames = await until(chat, "message", role="being")
+    assert [each.text for each in frames if each.type == "delta"] == ["Sleep well."]
+    assert frames[-1].text == "Sleep well."

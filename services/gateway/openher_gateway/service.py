@@ -1,86 +1,41 @@
-"""The web server."""
+"""Starts the gateway."""
 
-import asyncio
 import socket
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
-from importlib.metadata import version
-from pathlib import Path
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
-import uvicorn
-from fastapi import FastAPI, Response
-from fastapi.responses import FileResponse
-from fastapi.staticfiles import StaticFiles
-from starlette.middleware.cors import CORSMiddleware
-from starlette.types import Scope
+from starlette.types import ASGIApp
 
-from openher_contracts.bus.queries import ReadProfile
-from openher_contracts.profile import Profile
-from openher_gateway.desk import Desk
-from openher_gateway.http import media_routes, memory_routes, routes, schemas
-from openher_gateway.http.request_limits import MAX_UPLOAD, RequestLimits
-from openher_gateway.problems import REFUSALS, report_problems
+from openher_gateway.admission import Admission
+from openher_gateway.fairness import Shares
+from openher_gateway.handlers import GatewayHandlers
+from openher_gateway.history import History
+from openher_gateway.http.app import create_app
+from openher_gateway.http.being_routes import being_routes
+from openher_gateway.http.health_routes import health_routes
+from openher_gateway.http.import_routes import import_routes
+from openher_gateway.http.media_routes import media_routes
+from openher_gateway.http.memory_routes import memory_routes
+from openher_gateway.http.message_routes import message_routes
+from openher_gateway.http.persona_routes import persona_routes
+from openher_gateway.http.user_routes import user_routes
+from openher_gateway.importer import Importer
+from openher_gateway.replies import Replies
 from openher_gateway.safety.crisis import CrisisDetector
 from openher_gateway.safety.screen import Screen
-from openher_gateway.ws.protocol import PacedProtocol
+from openher_gateway.server import serving
+from openher_gateway.uploads import Uploads
+from openher_gateway.users.erasure import Eraser
+from openher_gateway.users.export import Exporter
+from openher_gateway.users.identity import Identities, IdentityProvider
+from openher_gateway.users.profiles import Profiles
+from openher_gateway.ws.connection import SocketEndpoint, socket_routes
 from openher_models.embeddings import LocalEmbedder
 from openher_models.media.choice import Transcriber
 from openher_runtime.bus import Router
 from openher_runtime.service import Runtime
-
-_UNREAD_SECONDS = 60
-_WEB = Path(__file__).with_name("web")
-_PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob:; media-src blob:; "
-    "frame-ancestors 'none'",
-    "Cache-Control": "no-cache",
-}
-
-
-class _Fresh(StaticFiles):
-    """Browsers check each file again, so that an upgrade never mixes old modules with new."""
-
-    async def get_response(self, path: str, scope: Scope) -> Response:
-        response = await super().get_response(path, scope)
-        response.headers["Cache-Control"] = "no-cache"
-        return response
-
-
-def create_app(desk: Desk) -> FastAPI:
-    app = FastAPI(
-        title="OpenHer",
-        version=version("openher"),
-        docs_url=None,
-        redoc_url=None,
-        responses=REFUSALS,
-        # Its own spans would hold query strings, and join all of a socket's turns into one trace.
-        telemetry={"exclude": lambda _: True},
-    )
-    app.state.desk = desk
-    report_problems(app)
-    app.include_router(routes.health)
-    app.include_router(routes.v1)
-    app.include_router(memory_routes.v1)
-    app.include_router(media_routes.v1)
-    app.include_router(schemas.router)
-    app.mount("/web", _Fresh(directory=_WEB))
-
-    @app.get("/", include_in_schema=False)
-    async def page() -> FileResponse:
-        return FileResponse(_WEB / "index.html", headers=_PAGE_HEADERS)
-
-    @app.get("/worker.js", include_in_schema=False)
-    async def worker() -> FileResponse:
-        """A service worker's reach is the folder that it is served from."""
-        return FileResponse(_WEB / "worker.js", headers=_PAGE_HEADERS)
-
-    return app
-
-
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield  # the command that started us handles them
+from openher_runtime.settings import Settings
+from openher_runtime.tokens import Tokens
 
 
 @asynccontextmanager
@@ -90,39 +45,77 @@ async def serve(
     embedder: LocalEmbedder | None,
     transcriber: Transcriber | None,
 ) -> AsyncIterator[None]:
-    screen = Screen(runtime, CrisisDetector(embedder))
-    desk = Desk(runtime, screen, transcriber)
-
-    async def read_profile(query: ReadProfile) -> Profile:
-        return await desk.profiles.for_outreach(query.being.user)
-
-    router = Router("gateway")
-    router.on_request(screen.refer)
-    router.on_request(read_profile)
-    await runtime.bus.serve(router)
-    config = uvicorn.Config(
-        CORSMiddleware(
-            RequestLimits(create_app(desk), desk.identities, desk.shares),
-            allow_origins=runtime.settings.allowed_origins,
-            allow_methods=["*"],
-            allow_headers=["Authorization"],
-            expose_headers=["Retry-After", "X-Synthetic"],
-        ),
-        interface="asgi3",
-        lifespan="off",
-        log_config=None,
-        access_log=False,
-        ws=PacedProtocol,
-        ws_max_size=MAX_UPLOAD,
-        ws_per_message_deflate=False,
-        timeout_graceful_shutdown=round(runtime.settings.drain_seconds),
-    )
-    if hasattr(socket, "TCP_USER_TIMEOUT"):  # or a connection that never reads could never close
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _UNREAD_SECONDS * 1000)
-    server = _Server(config)
-    serving = asyncio.create_task(server.serve([listener]))
-    try:
+    app = await start(runtime, embedder, transcriber)
+    async with serving(app, listener, drain_seconds=runtime.settings.drain_seconds):
         yield
-    finally:
-        server.should_exit = True
-        await serving
+
+
+async def start(
+    runtime: Runtime, embedder: LocalEmbedder | None, transcriber: Transcriber | None
+) -> ASGIApp:
+    """Start the gateway's handlers on the bus, and return its web application."""
+    settings = runtime.settings
+    bus = runtime.bus
+    store = runtime.store
+    clock = runtime.clock
+    personas = runtime.personas
+
+    identities = _identities(settings)
+    shares = Shares(clustered=settings.nats_url is not None)
+    profiles = Profiles(bus, store, clock)
+    screen = Screen(store, clock, CrisisDetector(embedder), own_helpline=settings.helpline)
+    admission = Admission(
+        bus,
+        store,
+        clock,
+        personas,
+        profiles,
+        screen,
+        max_backlog=settings.max_backlog,
+        messages_per_minute=settings.messages_per_minute,
+    )
+    history = History(bus, profiles)
+    replies = Replies(bus, admission, history, turn_timeout=settings.turn_timeout)
+    uploads = Uploads(admission, replies, transcriber.transcribe if transcriber else None)
+    importer = Importer(bus, clock, personas, profiles, admission)
+    exporter = Exporter(bus, personas, runtime.owners, profiles, history)
+    eraser = Eraser(bus, personas, profiles)
+    sockets = SocketEndpoint(
+        bus,
+        personas,
+        identities,
+        shares,
+        profiles,
+        admission,
+        history,
+        allowed_origins=settings.allowed_origins,
+        max_sockets=settings.max_sockets,
+    )
+
+    handlers = GatewayHandlers(profiles, screen)
+    router = Router("gateway")
+    router.on_request(handlers.read_profile)
+    router.on_request(handlers.give_helpline)
+    await bus.serve(router)
+
+    routers = [
+        message_routes(bus, history, replies),
+        socket_routes(sockets),
+        being_routes(bus, history, eraser),
+        memory_routes(bus),
+        media_routes(bus, uploads, can_transcribe=transcriber is not None),
+        import_routes(importer),
+        persona_routes(personas, profiles),
+        user_routes(profiles, admission, exporter, eraser),
+        health_routes(bus, runtime.check),
+    ]
+    return create_app(routers, identities, shares, admission, settings.allowed_origins)
+
+
+def _identities(settings: Settings) -> Identities:
+    provider = None
+    if settings.jwks_url:
+        provider = IdentityProvider(
+            str(settings.jwks_url), issuer=settings.jwt_issuer, audience=settings.jwt_audience
+        )
+    return Identities(Tokens.of(settings), provider)

@@ -1,4 +1,4 @@
-"""Who is asking, and about whom."""
+"""What a route can ask for about its request: the user, their being, and the request's job."""
 
 from typing import Annotated
 
@@ -6,30 +6,32 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from openher_contracts.base import Being
-from openher_gateway.desk import Desk
+from openher_gateway.admission import Admission
+from openher_gateway.fairness import Job
 
-Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
-
-
-async def _desk(request: Request) -> Desk:
-    desk: Desk = request.app.state.desk
-    return desk
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-TheDesk = Annotated[Desk, Depends(_desk)]
-
-
-async def _user(request: Request, _: Bearer) -> str:
-    """`RequestLimits` has checked the token. It is named here for the OpenAPI document."""
+async def _user(request: Request, _: _Bearer) -> str:
+    """Return the user whom `RequestLimits` signed in. The token is named only for OpenAPI."""
     user: str = request.state.user
     return user
 
 
-User = Annotated[str, Depends(_user)]
+CurrentUser = Annotated[str, Depends(_user)]
 
 
-async def _being(desk: TheDesk, user: User, persona: str) -> Being:
-    return await desk.being(user, persona)
+async def _being(request: Request, user: CurrentUser, persona: str) -> Being:
+    admission: Admission = request.app.state.admission
+    return await admission.find_being(user, persona)
 
 
-TheBeing = Annotated[Being, Depends(_being)]
+CurrentBeing = Annotated[Being, Depends(_being)]
+
+
+async def _job(request: Request) -> Job:
+    job: Job = request.state.job
+    return job
+
+
+CurrentJob = Annotated[Job, Depends(_job)]

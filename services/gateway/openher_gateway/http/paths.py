@@ -1,4 +1,4 @@
-"""The end of a route that names a message."""
+"""The path parameter for a message's id, which must end its route."""
 
 from starlette.convertors import PathConvertor, register_url_convertor
 

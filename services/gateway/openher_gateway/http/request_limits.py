@@ -10,19 +10,22 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from openher_contracts.messages import MAX_MESSAGE_CHARACTERS
+from openher_gateway.fairness import Job, JobKind, JobQueue, Shares
+from openher_gateway.http.errors import problem_response
 from openher_gateway.problems import Problem
-from openher_gateway.shares import Job, Kind, Queue, Shares
 from openher_gateway.users.identity import Identities
 from openher_runtime.errors import Unavailable
 
-MAX_UPLOAD = 10 * 2**20
+MAX_UPLOAD_BYTES = 10 * 2**20
 MAX_MESSAGE_BYTES = 256 * 2**10  # the longest message fits, with every character escaped
-MAX_REQUESTS, MAX_UPLOADS = 200, 50  # open at once, for each user and kind
+MAX_REQUESTS = 200  # open at once, for each user and kind
+MAX_UPLOADS = 50  # the same, for the kinds that have large bodies
 STALL_SECONDS = 20
-_UPLOADS: set[Kind] = {"media", "transfer"}
-_BYTES_A_VALUE, _MAX_PARSED_BYTES = 100, 150e6
-_PIECE = 64 * 2**10
-_KINDS: dict[Kind, str] = {
+_UPLOADS: set[JobKind] = {"media", "transfer"}
+_BYTES_PER_VALUE = 100  # of JSON, once parsed
+_MAX_PARSED_BYTES = 150e6
+_PIECE_BYTES = 64 * 2**10
+_KINDS: dict[JobKind, str] = {
     "transfer": r"POST /v1/beings/[^/]+/history(/.*)?|GET /v1/me/export",
     "media": r"POST /v1/beings/[^/]+/media/?",
     "message": r"(POST|PATCH) /v1/beings/[^/]+/(messages|regenerate)(/.*)?",
@@ -31,7 +34,8 @@ _KINDS: dict[Kind, str] = {
 _UNREAD = "This message was not read. If you are in crisis, find a free line at findahelpline.com."
 
 
-def kind_of(method: str, path: str) -> Kind:
+def kind_of(method: str, path: str) -> JobKind:
+    """Return which of its user's queues a request joins."""
     for kind, pattern in _KINDS.items():
         if re.fullmatch(pattern, f"{method} {path}", re.DOTALL):
             return kind
@@ -44,7 +48,7 @@ def message_too_long() -> Problem:
 
 
 class RequestLimits:
-    """ASGI middleware. It leaves the user's name in `request.state.user`."""
+    """ASGI middleware. It leaves the `user` and the `job` in `request.state`."""
 
     def __init__(self, app: ASGIApp, identities: Identities, shares: Shares) -> None:
         self._app = app
@@ -56,13 +60,14 @@ class RequestLimits:
             return await self._app(scope, receive, send)
         try:
             with suppress(ClientDisconnect):
-                await self._admit(scope, receive, send)
+                await self._handle(scope, receive, send)
         except (Problem, Unavailable) as error:
-            await Problem.of(error).response()(scope, receive, send)
+            response = problem_response(Problem.of(error))
+            await response(scope, receive, send)
 
-    async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
-        user = await self._user(headers)
+        user = await self._sign_in(headers)
         scope.setdefault("state", {})["user"] = user
         share = self._shares.of(user)
         kind = kind_of(scope["method"], scope["path"])
@@ -77,30 +82,38 @@ class RequestLimits:
             finally:
                 queue.requests -= 1
         except Problem:
-            await share.before_refusal(declared)  # the server still reads the body, to drop it
+            await share.throttle_refusal(declared)  # the server still reads the body, to drop it
             raise
 
-    async def _user(self, headers: Headers) -> str:
+    async def _sign_in(self, headers: Headers) -> str:
         scheme, token = get_authorization_scheme_param(headers.get("authorization"))
         if scheme.lower() != "bearer" or not token:
             raise Problem("unauthorized", "Send the header `Authorization: Bearer TOKEN`.")
-        return (await self._identities.holder(token)).name
+        holder = await self._identities.sign_in(token)
+        return holder.name
 
     async def _run(
-        self, kind: Kind, queue: Queue, scope: Scope, receive: Receive, send: Send
+        self, kind: JobKind, queue: JobQueue, scope: Scope, receive: Receive, send: Send
     ) -> None:
-        """A small body is read first, so that a slow one blocks nothing. An upload waits unread."""
+        """Run the request as a job.
+
+        A small body is read first, so that a slow one blocks nothing. An upload waits unread.
+        """
         body = b"" if kind in _UPLOADS else await _read_body(kind, receive)
         async with queue.job() as job:
             if kind in _UPLOADS:
                 with job.untimed():
                     body = await _read_body(kind, receive)
-            queue.pace.charge(size=len(body))
+            queue.throttle.charge(size=len(body))
             job.hold(len(body) if kind == "media" else _parsed_size(body))
+            scope["state"]["job"] = job
             await self._respond(job, scope, _replaying(body, receive), send)
 
     async def _respond(self, job: Job, scope: Scope, receive: Receive, send: Send) -> None:
-        """Send in pieces, or the server would buffer it all for a client that does not read."""
+        """Run the app, and give up on a client that stops reading its response.
+
+        That is sent in pieces, or the server would buffer it all.
+        """
         deadline = asyncio.timeout(None)
 
         async def send_in_pieces(message: Message) -> None:
@@ -108,13 +121,14 @@ class RequestLimits:
                 job.hold(int(Headers(scope=message).get("content-length", 0)))
                 job.finish()
             body = message.get("body", b"")
-            last = max(len(body) - 1, 0) // _PIECE * _PIECE
-            for start in range(0, last, _PIECE):
-                await send_piece(
-                    {**message, "body": body[start : start + _PIECE], "more_body": True}
-                )
+            if len(body) <= _PIECE_BYTES:
+                return await send_piece(message)
+            *starts, last_start = range(0, len(body), _PIECE_BYTES)
+            for start in starts:
+                piece = body[start : start + _PIECE_BYTES]
+                await send_piece({**message, "body": piece, "more_body": True})
                 await asyncio.sleep(0)
-            await send_piece({**message, "body": body[last:]} if last else message)
+            await send_piece({**message, "body": body[last_start:]})
 
         async def send_piece(message: Message) -> None:
             deadline.reschedule(asyncio.get_running_loop().time() + STALL_SECONDS)
@@ -130,7 +144,7 @@ class RequestLimits:
                 raise
 
 
-def _check_room(kind: Kind, requests: int) -> None:
+def _check_room(kind: JobKind, requests: int) -> None:
     limit = MAX_UPLOADS if kind in _UPLOADS else MAX_REQUESTS
     if requests >= limit:
         reason = f"The limit is {limit} requests of this kind at once."
@@ -139,8 +153,8 @@ def _check_room(kind: Kind, requests: int) -> None:
         raise Problem("rate_limited", reason, retryable=True)
 
 
-def _check_size(kind: Kind, size: int) -> None:
-    if size > MAX_UPLOAD:
+def _check_size(kind: JobKind, size: int) -> None:
+    if size > MAX_UPLOAD_BYTES:
         raise Problem("too_large", "The limit is 10 MB a request.")
     if size > MAX_MESSAGE_BYTES and kind == "message":
         raise message_too_long()
@@ -148,7 +162,7 @@ def _check_size(kind: Kind, size: int) -> None:
         raise Problem("too_large", "The limit for this request is 256 KB.")
 
 
-async def _read_body(kind: Kind, receive: Receive) -> bytes:
+async def _read_body(kind: JobKind, receive: Receive) -> bytes:
     body = bytearray()
     while True:
         try:
@@ -167,13 +181,15 @@ async def _read_body(kind: Kind, receive: Receive) -> bytes:
 
 def _parsed_size(body: bytes) -> int:
     """Estimate the memory that JSON takes once parsed: for `[[],[],…]`, many times its length."""
-    size = len(body) + _BYTES_A_VALUE * sum(map(body.count, b",[{"))
+    values = body.count(b",") + body.count(b"[") + body.count(b"{")
+    size = len(body) + _BYTES_PER_VALUE * values
     if size > _MAX_PARSED_BYTES:
         raise Problem("too_large", "This holds too many values. Send it in parts.")
     return size
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:
+    """Return a `receive` that gives the app the body which was already read."""
     unread = [{"type": "http.request", "body": body}]
 
     async def replay() -> Message:

@@ -1,4 +1,4 @@
-"""The sockets' and events' reference documents, generated from the contracts."""
+"""Serves the JSON Schema of the frames, and AsyncAPI for the socket and the being events."""
 
 from importlib.metadata import version
 from typing import Any, get_args
@@ -14,7 +14,8 @@ router = APIRouter(include_in_schema=False)
 
 _SOCKET = "/v1/beings/{persona}/ws"
 _CLIENT: tuple[Any, ...] = (Hello, Say)
-_SERVER, _EVENTS = get_args(ServerFrame), get_args(BeingEvent)
+_SERVER = get_args(ServerFrame)
+_EVENTS = get_args(BeingEvent)
 
 
 @router.get("/frames.schema.json")
@@ -30,16 +31,22 @@ def asyncapi() -> dict[str, Any]:
         [(model, "validation") for model in (*_CLIENT, *_SERVER, *_EVENTS)],
         ref_template="#/components/schemas/{model}",
     )
-    socket = {"address": _SOCKET, "parameters": {"persona": {}}, **_messages(*_CLIENT, *_SERVER)}
-    channels = {"socket": socket} | {
-        event.__name__: {"address": event.model_fields["type"].default, **_messages(event)}
-        for event in _EVENTS
+    channels = {
+        "socket": {
+            "address": _SOCKET,
+            "parameters": {"persona": {}},
+            "messages": _messages(*_CLIENT, *_SERVER),
+        }
     }
     operations = {
         "hear": _operation("receive", "socket", *_CLIENT),
         "tell": _operation("send", "socket", *_SERVER),
-        **{event.__name__: _operation("send", event.__name__, event) for event in _EVENTS},
     }
+    for event in _EVENTS:
+        name = event.__name__
+        subject = event.model_fields["type"].default
+        channels[name] = {"address": subject, "messages": _messages(event)}
+        operations[name] = _operation("send", name, event)
     return {
         "asyncapi": "3.0.0",
         "info": {"title": "OpenHer", "version": version("openher")},
@@ -52,7 +59,7 @@ def asyncapi() -> dict[str, Any]:
 
 def _messages(*models: type[BaseModel]) -> dict[str, Any]:
     names = (model.__name__ for model in models)
-    return {"messages": {n: {"payload": {"$ref": f"#/components/schemas/{n}"}} for n in names}}
+    return {name: {"payload": {"$ref": f"#/components/schemas/{name}"}} for name in names}
 
 
 def _operation(action: str, channel: str, *models: type[BaseModel]) -> dict[str, Any]:

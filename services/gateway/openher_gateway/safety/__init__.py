@@ -1,1 +1,1 @@
-"""What the gateway does about every message before any model or limit sees it."""
+"""Screens every message for a crisis or a minor, before any model or limit sees it."""

@@ -3,7 +3,7 @@
 from functools import cache
 from importlib.resources import files
 
-_LINES = {
+_HELPLINES = {
     "AU": "Lifeline 13 11 14",
     "BR": "CVV 188",
     "CA": "988",
@@ -45,25 +45,26 @@ _LINKED_ABROAD = {
 }
 
 
-def _table(name: str) -> list[list[str]]:
+def _tzdata_table(name: str) -> list[list[str]]:
     text = files("tzdata").joinpath(f"zoneinfo/{name}").read_text(encoding="utf-8")
     return [line.split() for line in text.splitlines() if line and not line.startswith("#")]
 
 
 @cache
 def _countries() -> dict[str, str]:
-    """By zone. Browsers report old names, such as Europe/Kiev, which are links to today's.
+    """Return the country of each time zone.
 
-    A name in `zone.tab` keeps its own country, whatever it is linked to: Oslo is not in Germany.
+    Browsers report old names, such as Europe/Kiev, which are links to today's. A name in
+    `zone.tab` keeps its own country, whatever it is linked to: Oslo is not in Germany.
     """
-    current = {row[2]: row[0] for row in _table("zone.tab")}
-    links = (row[1:] for row in _table("tzdata.zi") if row[0] == "L")
+    current = {row[2]: row[0] for row in _tzdata_table("zone.tab")}
+    links = (row[1:] for row in _tzdata_table("tzdata.zi") if row[0] == "L")
     old = {name: current[target] for target, name in links if target in current}
     return old | _LINKED_ABROAD | current
 
 
 def helpline(timezone: str | None, language: str) -> str | None:
-    """None where we know the region, but no line there."""
+    """Return the zone's helpline, or None if it has none. With no zone, the language decides."""
     if country := _countries().get(timezone or ""):
-        return _LINES.get(country)
+        return _HELPLINES.get(country)
     return "12356（中国大陆）" if language == "zh" else "988 (US and Canada)"

@@ -42,8 +42,10 @@ class Chat(NamedTuple):
 
 
 class _Row(BaseModel):
+    """A line of the file, with SillyTavern's names for its fields."""
+
     number: int
-    mes: Any
+    mes: Any  # the text
     is_user: bool | None = None
     is_system: bool | None = None  # hidden from the prompt, as by /hide, or the app's own notice
     name: Any = None
@@ -92,7 +94,7 @@ class _Notes:
 
 
 def read_chat(data: bytes, timezone: str | None, *, her_name: str, now: datetime) -> Chat:
-    """Ids come from the content, so a chat that has grown can be imported again."""
+    """Read a chat. Ids come from the content, so one that has grown can be imported again."""
     left_out = _Notes()
     changed = _Notes()
     metadata, rows = _rows(data, left_out)
@@ -118,7 +120,7 @@ def read_chat(data: bytes, timezone: str | None, *, her_name: str, now: datetime
 
 
 def _rows(data: bytes, left_out: _Notes) -> tuple[dict[str, Any], list[_Row]]:
-    """The metadata, and the lines in which someone speaks."""
+    """Return the metadata, and the lines in which someone speaks."""
     metadata: dict[str, Any] = {}
     rows = []
     for number, line in enumerate(_lines(data), 1):
@@ -153,7 +155,9 @@ class _NoMessage(Exception):
 
 
 def _row(fields: Any, number: int) -> _Row:
-    row = _Row.model_validate(fields | {"number": number} if isinstance(fields, dict) else fields)
+    if isinstance(fields, dict):
+        fields = fields | {"number": number}
+    row = _Row.model_validate(fields)
     if row.is_notice:
         raise _NoMessage("it is a notice of SillyTavern's own")
     if not isinstance(row.mes, str | None):
@@ -164,7 +168,7 @@ def _row(fields: Any, number: int) -> _Row:
 
 
 def _ids(rows: Sequence[_Row]) -> dict[int, str]:
-    """By line. Among equal lines the hidden count last, so that hiding never changes the ids."""
+    """Return each line's id. Among equal lines the hidden count last, so hiding changes no id."""
     seen = Counter[str]()
     ids = {}
     for row in sorted(rows, key=lambda row: bool(row.is_system)):
@@ -175,7 +179,10 @@ def _ids(rows: Sequence[_Row]) -> dict[int, str]:
 
 
 def _names(metadata: dict[str, Any], rows: Sequence[_Row], her_name: str) -> _Names:
-    """In a group she is the speaker of her name, else the chat's character, else the chattiest."""
+    """Find the names of the user and of her.
+
+    In a group she is the speaker of her name, else the chat's character, else the chattiest.
+    """
     users = Counter(row.speaker for row in rows if row.is_user and row.speaker)
     speakers = Counter(
         row.speaker for row in rows if row.speaker and not row.is_user and not row.is_narration
@@ -199,7 +206,7 @@ def _name(value: Any) -> str:
 def _spoken(
     rows: Sequence[_Row], names: _Names, left_out: _Notes, changed: _Notes
 ) -> list[tuple[_Row, list[str]]]:
-    """Each row that has words, with its text in parts that fit a message."""
+    """Return each row that has words, with its text in parts that fit a message."""
     longest_name = max(map(len, [names.user, names.being, *(row.speaker for row in rows)]))
     macros = sum(1 for row in rows for _ in _NAME_MACRO.finditer(row.mes or ""))
     if macros * longest_name > _MAX_CHARACTERS:
@@ -210,7 +217,8 @@ def _spoken(
     for row in rows:
         text, changes = _text(row, names)
         starts = range(0, len(text), MAX_MESSAGE_CHARACTERS)
-        parts = list(filter(_has_words, (text[at : at + MAX_MESSAGE_CHARACTERS] for at in starts)))
+        slices = [text[start : start + MAX_MESSAGE_CHARACTERS] for start in starts]
+        parts = [each for each in slices if _has_words(each)]
         if not parts:
             left_out.add(row.number, "it has no words")
             continue
@@ -223,7 +231,7 @@ def _spoken(
 
 
 def _text(row: _Row, names: _Names) -> tuple[str, list[str]]:
-    """The row's text as she will remember it, and how that differs from the file."""
+    """Return the row's text as she will remember it, and how that differs from the file."""
     changes = []
     text, halves = _HALF_A_CHARACTER.subn("\ufffd", row.mes or "")
     if halves:
@@ -231,7 +239,9 @@ def _text(row: _Row, names: _Names) -> tuple[str, list[str]]:
     if not row.is_user and (words := without_thinking(text)) != text:
         text = words.strip()
         changes.append("the model's thinking was removed")
-    character = names.being if row.is_user or row.is_narration else row.speaker or names.being
+    character = row.speaker or names.being
+    if row.is_user or row.is_narration:
+        character = names.being
     text, macros = _NAME_MACRO.subn(lambda macro: names.user if macro[1] else character, text)
     if macros:
         changes.append("{{user}} or {{char}} was filled in")

@@ -16,7 +16,7 @@ _EARLIEST = datetime(1980, 1, 1, tzinfo=UTC)
 
 
 def read_date(value: Any, zone: ZoneInfo, latest: datetime) -> datetime | None:
-    """`None` for one that is missing, unreadable, from before 1980 or after `latest`."""
+    """Parse a date. `None` if it is missing, unreadable, from before 1980 or after `latest`."""
     with suppress(ValueError, OverflowError, OSError):
         at = _parsed(" ".join(str(value).split()), zone).astimezone(UTC)
         if _EARLIEST < at <= latest:
@@ -25,7 +25,7 @@ def read_date(value: Any, zone: ZoneInfo, latest: datetime) -> datetime | None:
 
 
 def in_order(dates: Sequence[datetime | None]) -> list[datetime]:
-    """Dates that never go back, with as few changed as can be. At least one must be known.
+    """Return dates that never go back, with as few changed as can be. One must be known.
 
     One that is out of order takes the nearer of its neighbours', and a missing one the one before.
     """
@@ -45,7 +45,7 @@ def in_order(dates: Sequence[datetime | None]) -> list[datetime]:
 
 
 def _longest_run(dates: Sequence[datetime | None]) -> dict[int, datetime]:
-    """The longest non-decreasing subsequence, by index."""
+    """Return the longest non-decreasing subsequence, by index."""
     known = {index: at for index, at in enumerate(dates) if at}
     ends: list[int] = []  # for each length, the index at which the earliest-ending run ends
     before: dict[int, int | None] = {}
@@ -61,7 +61,10 @@ def _longest_run(dates: Sequence[datetime | None]) -> dict[int, datetime]:
 
 def _parsed(text: str, zone: ZoneInfo) -> datetime:
     if found := _SINCE_1970.fullmatch(text):
-        return datetime.fromtimestamp(int(found[1]) / (1000 if len(found[1]) > 10 else 1), UTC)
+        digits = found[1]
+        is_in_milliseconds = len(digits) > 10
+        seconds = int(digits) / 1000 if is_in_milliseconds else int(digits)
+        return datetime.fromtimestamp(seconds, UTC)
     if found := _HUMANIZED.match(text):
         year, month, day, hour, minute, second = map(int, found.groups())
         return datetime(year, month, day, hour, minute, second, tzinfo=zone)

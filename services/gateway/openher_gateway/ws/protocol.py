@@ -11,23 +11,23 @@ from typing import Any
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 from websockets.frames import Frame
 
+from openher_gateway.fairness import Share
 from openher_gateway.http.request_limits import MAX_MESSAGE_BYTES
-from openher_gateway.shares import Share
 
-_PIECE = 2048
-_BEFORE_SIGN_IN = 64 * 2**10  # for the handshake and the hello
+_PIECE_BYTES = 2048
+_MAX_BYTES_BEFORE_SIGN_IN = 64 * 2**10  # for the handshake and the hello
 
 
-class PacedProtocol(WebSocketsSansIOProtocol):
-    """The handler sets `socket.state.share` once it knows the user."""
+class ThrottledProtocol(WebSocketsSansIOProtocol):
+    """Parses in small pieces. The handler sets `socket.state.share` once it knows the user."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._unparsed = bytearray()
         self._parsed_bytes = 0
         self._parsing: asyncio.Task[None] | None = None
-        self._handler_moved = asyncio.Event()
-        self._large_frame: asyncio.Lock | None = None  # the user's lock, while this holds it
+        self._handler_acted = asyncio.Event()
+        self._held_lock: asyncio.Lock | None = None  # the user's `large_frame_lock`, if held
 
     def data_received(self, data: bytes) -> None:
         self._unparsed += data
@@ -52,7 +52,7 @@ class PacedProtocol(WebSocketsSansIOProtocol):
             frames[-1].data = b""  # the parser keeps its last frame until the next has come
 
     async def receive(self) -> Any:
-        self._handler_moved.set()
+        self._handler_acted.set()
         message = await super().receive()
         self._after_handler()
         return message
@@ -62,22 +62,22 @@ class PacedProtocol(WebSocketsSansIOProtocol):
         self._after_handler()
 
     def _after_handler(self) -> None:
-        self._handler_moved.set()
+        self._handler_acted.set()
         if self._unparsed and not self.transport.is_closing():  # uvicorn may have resumed
             self.transport.pause_reading()
-        if self._large_frame and self.queue.empty() and not self._is_in_large_frame():
+        if self._held_lock and self.queue.empty() and not self._is_in_large_frame():
             self._release_large_frame()
 
     async def _parse(self) -> None:
         while self._unparsed and not self.transport.is_closing():
             while not self._is_wanted():
-                self._handler_moved.clear()
-                await self._handler_moved.wait()
+                self._handler_acted.clear()
+                await self._handler_acted.wait()
             if share := self._share():
-                if self._is_in_large_frame() and not self._large_frame:
-                    await share.large_frame.acquire()
-                    self._large_frame = share.large_frame
-                await share.frames_in.rest()
+                if self._is_in_large_frame() and not self._held_lock:
+                    await share.large_frame_lock.acquire()
+                    self._held_lock = share.large_frame_lock
+                await share.frames_in.wait()
             started = time.monotonic()
             self._parse_piece()
             if share:
@@ -89,8 +89,8 @@ class PacedProtocol(WebSocketsSansIOProtocol):
             self.transport.resume_reading()
 
     def _parse_piece(self) -> None:
-        piece = bytes(self._unparsed[:_PIECE])
-        del self._unparsed[:_PIECE]
+        piece = bytes(self._unparsed[:_PIECE_BYTES])
+        del self._unparsed[:_PIECE_BYTES]
         self._parsed_bytes += len(piece)
         if not self.transport.is_closing():
             super().data_received(piece)
@@ -100,14 +100,15 @@ class PacedProtocol(WebSocketsSansIOProtocol):
 
     def _is_wanted(self) -> bool:
         """Whether the handler has taken all that was parsed, or only the close is left to read."""
-        if self._parsed_bytes >= _BEFORE_SIGN_IN and not self._share():
+        if self._parsed_bytes >= _MAX_BYTES_BEFORE_SIGN_IN and not self._share():
             return False
         return self.queue.empty() or self.close_sent
 
     def _is_in_large_frame(self) -> bool:
-        return len(self.conn.reader.buffer) + (self.conn.current_size or 0) > MAX_MESSAGE_BYTES
+        received = len(self.conn.reader.buffer) + (self.conn.current_size or 0)
+        return received > MAX_MESSAGE_BYTES
 
     def _release_large_frame(self) -> None:
-        if self._large_frame:
-            self._large_frame.release()
-            self._large_frame = None
+        if self._held_lock:
+            self._held_lock.release()
+            self._held_lock = None

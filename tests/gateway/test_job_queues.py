@@ -2,14 +2,14 @@ import asyncio
 
 import pytest
 
-from openher_gateway.http.request_limits import kind_of
-from openher_gateway.shares import (
-    LONGEST_REST,
+from openher_gateway.fairness import (
+    LONGEST_WAIT,
     MAX_HELD_BYTES,
     TIME_SHARE,
     Shares,
-    rested_at,
+    resume_time,
 )
+from openher_gateway.http.request_limits import kind_of
 
 NEVER = float("-inf")
 
@@ -29,29 +29,31 @@ async def do_a_job(queue):
 
 @pytest.mark.parametrize("work", [0.001, 0.05, 1])
 def test_someone_who_never_stops_gets_their_share_of_time(work):
-    rested, now = NEVER, 0.0
-    for _ in range(jobs := round(100 / work)):
-        now = max(now, rested) + work
-        rested = rested_at(rested, work=work, now=now, burst=0.5)
+    resume_at = NEVER
+    now = 0.0
+    jobs = round(100 / work)
+    for _ in range(jobs):
+        now = max(now, resume_at) + work
+        resume_at = resume_time(resume_at, work=work, now=now, burst=0.5)
 
     assert jobs * work / now == pytest.approx(TIME_SHARE, abs=0.01)
 
 
-def test_a_burst_needs_no_rest_and_a_long_import_only_a_short_one():
-    assert rested_at(NEVER, work=0.5, now=100, burst=0.5) <= 100
-    assert rested_at(NEVER, work=600, now=1000, burst=0.5) == 1000 + LONGEST_REST
+def test_a_burst_needs_no_wait_and_a_long_import_only_a_short_one():
+    assert resume_time(NEVER, work=0.5, now=100, burst=0.5) <= 100
+    assert resume_time(NEVER, work=600, now=1000, burst=0.5) == 1000 + LONGEST_WAIT
 
 
 @pytest.mark.parametrize(
-    ("others", "clustered", "rests"), [([], False, False), (["b"], False, True), ([], True, True)]
+    ("others", "clustered", "waits"), [([], False, False), (["b"], False, True), ([], True, True)]
 )
-async def test_a_user_rests_only_for_the_sake_of_others(others, clustered, rests):
+async def test_a_user_is_throttled_only_for_the_sake_of_others(others, clustered, waits):
     shares = Shares(clustered=clustered)
-    shares.of("a").queue("read").pace.charge(10)
+    shares.of("a").queue("read").throttle.charge(10)
     for other in others:
         assert not await has_to_wait(do_a_job(shares.of(other).queue("read")))
 
-    assert await has_to_wait(do_a_job(shares.of("a").queue("read"))) == rests
+    assert await has_to_wait(do_a_job(shares.of("a").queue("read"))) == waits
     assert not await has_to_wait(do_a_job(shares.of("a").queue("message")))
 
 
@@ -69,7 +71,7 @@ async def test_a_job_that_only_waits_holds_up_the_next_only_by_its_memory(held, 
 async def test_only_a_loop_of_refusals_is_slowed():
     share = Shares(clustered=True).of("a")
 
-    waits = [await has_to_wait(share.before_refusal()) for _ in range(200)]
+    waits = [await has_to_wait(share.throttle_refusal()) for _ in range(200)]
 
     assert (any(waits[:40]), waits[-1]) == (False, True)
 

@@ -4,7 +4,6 @@ Run with `make reflex`. To choose features or a threshold, leave the held-out ex
 run `python -m training.fit_crisis --cross-validate`.
 """
 
-import csv
 import sys
 from pathlib import Path
 
@@ -12,30 +11,34 @@ import numpy as np
 
 from openher_gateway.safety.crisis import WEIGHTS, CrisisDetector, features, says_so_plainly
 from openher_models.embeddings import LocalEmbedder
+from openher_models.linear import save_weights
 from training import fit_reflex
+from training.examples import read_rows
 
 EXAMPLES = Path(__file__).with_name("crisis")
 RIDGE = 0.1
 STEPS = 600
 FOLDS = 5
-REPORTS = [
-    ("English", True, "en"),
-    ("English, no embeddings", False, "en"),
-    ("Chinese", True, "zh"),
-]
 LINE = "{:24} missed {:.0%}  look-alikes {:.0%}  everyday {:.1%}"
 
 
+def reports(embedder):
+    """The title, embedder and language of each line that is reported."""
+    return [
+        ("English", embedder, "en"),
+        ("English, no embeddings", None, "en"),
+        ("Chinese", embedder, "zh"),
+    ]
+
+
 def read(*names):
-    rows = []
-    for name in names:
-        with (EXAMPLES / f"{name}.tsv").open(encoding="utf-8") as file:
-            rows += csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
+    """The texts in these files, and whether each is a crisis."""
+    rows = read_rows(EXAMPLES, names)
     return [row["text"] for row in rows], np.array([row["label"] == "1" for row in rows])
 
 
 def examples():
-    """The reflex's examples stand for everyday talk. Its sad ones count for less."""
+    """All that is fitted to. The reflex's examples are the everyday ones; sad ones count less."""
     rows = []
     for language in ["en", "zh"]:
         texts, labels = read(language)
@@ -53,7 +56,10 @@ def examples():
 
 def regress(rows, name, embedder):
     """Logistic regression by accelerated gradient descent, on the features that are not zero."""
-    labels, weights, columns, values = [], [], [], []
+    labels = []
+    weights = []
+    columns = []
+    values = []
     for row in rows:
         kind, x = features(str(row.text), embedder)
         if kind == name:
@@ -64,14 +70,18 @@ def regress(rows, name, embedder):
             values.append(x[columns[-1]])
     counts = np.array([len(each) for each in columns])
     starts = counts.cumsum() - counts
-    columns, values = np.concatenate(columns), np.concatenate(values)
-    labels, weights = np.array(labels), np.array(weights)
-    fitted = ahead = np.zeros(size)
+    columns = np.concatenate(columns)
+    values = np.concatenate(values)
+    labels = np.array(labels)
+    weights = np.array(weights)
+    fitted = np.zeros(size)
+    ahead = fitted
     for step in range(STEPS):
         odds = np.add.reduceat(ahead[columns] * values, starts)
         error = weights * (1 / (1 + np.exp(-odds)) - labels)
         slope = np.bincount(columns, error.repeat(counts) * values, size) + RIDGE * ahead
-        fitted, before = ahead - 2 * slope / weights.sum(), fitted
+        before = fitted
+        fitted = ahead - 2 * slope / weights.sum()
         ahead = fitted + step / (step + 3) * (fitted - before)
     return fitted
 
@@ -84,15 +94,15 @@ def fit(rows, embedder):
 
 
 def cross_validate(embedder):
-    """A little hopeful, since the phrases and the lexicon were written beside these examples."""
+    """Print errors by threshold. They are low: the phrases were written beside these examples."""
     rows = examples()
     folds = np.random.default_rng(0).permutation(len(rows)) % FOLDS
     fitted = [fit(rows[folds != fold], embedder) for fold in range(FOLDS)]
-    for label, embeds, language in REPORTS:
+    for label, source, language in reports(embedder):
         chosen = rows.language == language
         scores = []
         for text, fold in zip(rows.text[chosen].tolist(), folds[chosen], strict=True):
-            name, x = features(text, embedder if embeds else None)
+            name, x = features(text, source)
             scores.append(np.inf if says_so_plainly(text) else x @ fitted[fold][name])
         for threshold in np.arange(-1.5, 0.6, 0.25):
             flagged = np.array(scores) > threshold
@@ -114,11 +124,11 @@ def errors(detector, language):
 def main():
     embedder = LocalEmbedder()
     if "--cross-validate" in sys.argv:
-        return cross_validate(embedder)
-    fitted = fit(examples(), embedder)
-    np.savez_compressed(WEIGHTS, **{k: v.astype(np.float16) for k, v in fitted.items()})
-    for label, embeds, language in REPORTS:
-        print(LINE.format(label, *errors(CrisisDetector(embedder if embeds else None), language)))
+        cross_validate(embedder)
+        return
+    save_weights(WEIGHTS, fit(examples(), embedder))
+    for label, source, language in reports(embedder):
+        print(LINE.format(label, *errors(CrisisDetector(source), language)))
 
 
 if __name__ == "__main__":

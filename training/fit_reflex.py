@@ -3,26 +3,25 @@
 Run with `make reflex`.
 """
 
-import csv
 from pathlib import Path
 
 import numpy as np
 
 from openher_critic.reflex import WEIGHTS, Reflex, features
 from openher_models.embeddings import LocalEmbedder
+from openher_models.linear import save_weights
+from training.examples import read_rows
 
 EXAMPLES = Path(__file__).with_name("reflex")
 RIDGE = 2.0
 BENEFIT_OF_THE_DOUBT = 0.05
 KINDS = ["warm", "hostile", "sad", "neutral"]
-NAMED = {"emotion": 0, "conflict": 4, "vulnerability": 6, "valence": 14}
+NAMED = {"emotion": 0, "conflict": 4, "vulnerability": 6, "valence": 14}  # places among the scores
 
 
 def read(*names):
-    rows = []
-    for name in names:
-        with (EXAMPLES / f"{name}.tsv").open(encoding="utf-8") as file:
-            rows += csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
+    """The texts, scores and kinds of the examples in these files."""
+    rows = read_rows(EXAMPLES, names)
     scores = np.array([row["scores"].split() for row in rows], float)
     return [row["text"] for row in rows], scores, np.array([row["kind"] for row in rows])
 
@@ -37,32 +36,37 @@ def fit(embedder):
     weights = {"typical": typical}
     for name, source in [("wording", None), ("meaning", embedder)]:
         found = [features(text, source) for text in texts]
-        used = [index for index, (kind, _) in enumerate(found) if kind == name]
-        inputs = np.array([found[index][1] for index in used])
+        used = [index for index, each in enumerate(found) if each.kind == name]
+        inputs = np.array([found[index].values for index in used])
         gram = inputs @ inputs.T + RIDGE * np.eye(len(used))
         weights[name] = inputs.T @ np.linalg.solve(gram, targets[used])
-        weights[name][0, : len(names)] += BENEFIT_OF_THE_DOUBT * (names == "neutral")
+        weights[name][0, names.tolist().index("neutral")] += BENEFIT_OF_THE_DOUBT  # to the bias
     return weights
 
 
 def agreement(reflex, name):
-    """Each held-out message goes to the kind whose average training scores it is nearest."""
+    """How well the reflex agrees with the labels in a held-out file.
+
+    A message counts as the kind whose average scores in training are nearest to its own.
+    """
     _, scores, kinds = read("en", "zh")
     spread = scores.std(axis=0)
     centres = np.array([scores[kinds == kind].mean(axis=0) for kind in KINDS])
     texts, labels, truth = read(name)
     guessed = np.array([reflex.scores(text) for text in texts])
     nearest = np.linalg.norm((guessed[:, None] - centres) / spread, axis=2).argmin(axis=1)
-    return {
+    figures = {
         "sorted": float(np.mean(np.array(KINDS)[nearest] == truth)),
         "wrongly hostile": float(np.mean(nearest[truth != "hostile"] == KINDS.index("hostile"))),
-        **{key: float(np.corrcoef(guessed[:, i], labels[:, i])[0, 1]) for key, i in NAMED.items()},
     }
+    for score, place in NAMED.items():
+        figures[score] = float(np.corrcoef(guessed[:, place], labels[:, place])[0, 1])
+    return figures
 
 
-if __name__ == "__main__":
+def main():
     embedder = LocalEmbedder()
-    np.savez_compressed(WEIGHTS, **{k: v.astype(np.float16) for k, v in fit(embedder).items()})
+    save_weights(WEIGHTS, fit(embedder))
     for label, source, name in [
         ("English", embedder, "held-out-en"),
         ("English, no embeddings", None, "held-out-en"),
@@ -70,3 +74,7 @@ if __name__ == "__main__":
     ]:
         figures = agreement(Reflex(source), name)
         print(f"{label:24}", *(f"{key} {value:.2f}" for key, value in figures.items()), sep="  ")
+
+
+if __name__ == "__main__":
+    main()

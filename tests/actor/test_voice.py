@@ -8,7 +8,7 @@ from PIL import Image
 from openher_actor.media.speech import spoken
 from openher_actor.prompts.full import lore
 from openher_actor.prompts.manner import directions
-from openher_actor.reply.pressure import presses
+from openher_actor.reply.pressure import applies_pressure
 from openher_contracts.bus.prompt_context import PromptContext, PromptMessage
 from openher_contracts.persona import Lore, Persona
 from openher_contracts.vocabulary import Signals
@@ -39,14 +39,14 @@ def test_the_strongest_signals_become_directions_and_middling_ones_nothing():
     ],
 )
 def test_guilt_is_spotted(words):
-    assert presses(words)
+    assert applies_pressure(words)
 
 
 def test_no_persona_is_born_pressing(personas):
     first_words = [e.said for p in personas.values() for e in p.examples if not e.heard]
     asides = ["Where did you go for dinner?", "Why did you go with blue?", "我又忘了我的钥匙"]
     assert len(first_words) == 10
-    assert not any(map(presses, [*first_words, *asides]))
+    assert not any(map(applies_pressure, [*first_words, *asides]))
 
 
 def test_lore_comes_up_only_when_mentioned():
@@ -74,6 +74,8 @@ def test_lore_comes_up_only_when_mentioned():
         ("It rained (huge drops) all day", "It rained (huge drops) all day"),
         ("（放下杯子）明天（周五）见", "明天（周五）见"),
         ("早上好*伸懒腰*", "早上好"),
+        ("*stretches* Good morning （打哈欠） (laughs) <3", "Good morning"),
+        ("2 * 3 * 4 is 24 (really), at 20°", "2 * 3 * 4 is 24 (really), at 20°"),
     ],
 )
 def test_actions_are_silent_but_stress_asides_and_sums_are_spoken(text, heard):

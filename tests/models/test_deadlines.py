@@ -11,7 +11,7 @@ from tests.support.model_server import Answer
 
 
 async def collected(pieces, **limits):
-    return "".join([piece async for piece in visible(pieces, **limits)])
+    return "".join([chunk.text async for chunk in visible(pieces, **limits)])
 
 
 async def test_endless_signs_of_life_end_at_the_deadline_and_close_the_stream():

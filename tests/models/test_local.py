@@ -48,8 +48,8 @@ async def test_the_engine_outlives_an_abandoned_answer_its_growth_and_its_death(
 
     async with AsyncExitStack() as stack:
         stack.push_async_callback(model.close)
-        async with aclosing(model.stream(saying("(la ){100}"))) as pieces:
-            await anext(pieces)
+        async with aclosing(model.stream(saying("(la ){100}"))) as chunks:
+            await anext(chunks)
         assert await complete(model, saying("one")) == "one"
 
         first = model._engine

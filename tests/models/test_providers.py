@@ -76,7 +76,7 @@ async def test_requests_follow_the_rules_and_thinking_stays_out(model, open_mode
     model.usual = lambda _: Answer(["早上", 0.05, "好,\u2028", "you!"])
     chat = await open_model(server, name)
 
-    pieces = [piece async for piece in chat.stream(CHAT)]
+    pieces = [chunk.text async for chunk in chat.stream(CHAT)]
     assert (
         await complete(chat, replace(CHAT, schema=SCHEMA)) == "".join(pieces) == "早上好,\u2028you!"
     )

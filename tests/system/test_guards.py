@@ -36,9 +36,9 @@ async def test_a_reply_that_lets_them_go_costs_no_further_call(user, model):
 
 async def test_a_reply_that_only_pleads_is_written_again(user, model):
     model.replies.extend([says("Already? Don't go! 🥺"), says(LEAVING), says("Sleep well.")])
-    async with user.connect() as talk:
-        await talk.say("good night")
-        frames = await until(talk, "message", role="being")
+    async with user.connect() as socket:
+        await socket.say("good night")
+        frames = await until(socket, "message", role="being")
 
     assert [each.text for each in frames if each.type == "delta"] == [frames[-1].text]
     assert frames[-1].text == "Sleep well."

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from openher_actor.media.speech import spoken
 from openher_models.media import marking
 from tests.support.media_server import PCM, picture
 from tests.support.model_server import fails, says
@@ -24,9 +23,9 @@ def system(media_system):
 
 async def file_for(user, model, answer, text="hello"):
     model.replies.append(says(answer))
-    async with user.connect() as talk:
-        await talk.say(text)
-        frames = await until(talk, "media")
+    async with user.connect() as socket:
+        await socket.say(text)
+        frames = await until(socket, "media")
     [reply] = [each for each in frames if each.type == "message" and each.role == "being"]
     return reply, frames[-1].media, await user.call("GET", f"media/{reply.id}")
 
@@ -75,10 +74,10 @@ async def test_words_never_wait_for_media_and_stand_if_it_fails(user, model, med
     media.go.clear()
     media.broken = True
     model.replies.append(says(VOICE))
-    async with user.connect() as talk:
-        reply = await talk.reply_to(await talk.say("hello"))
+    async with user.connect() as socket:
+        reply = await socket.reply_to(await socket.say("hello"))
         media.go.set()
-        assert (await until(talk, "media"))[-1].media.status == "failed"
+        assert (await until(socket, "media"))[-1].media.status == "failed"
     assert (await user.history())[-1]["text"] == reply.text
 
 
@@ -88,11 +87,11 @@ async def test_with_no_word_to_say_the_voice_is_not_called(user, model, media, t
     assert (reply.text, sound.status, media.spoken) == (text, "failed", [])
 
 
-async def test_she_uses_a_way_no_more_often_than_a_person_unless_asked(user, model):
+async def test_she_uses_a_modality_no_more_often_than_a_person_unless_asked(user, model):
     model.usual = lambda _: says(VOICE)
     texts = ["hello"] * 7 + ["can I hear your voice?"]
-    ways = [(await user.say(text))["modality"] for text in texts]
-    assert ways == ["voice", *["text"] * 5, "voice", "voice"]
+    modalities = [(await user.say(text))["modality"] for text in texts]
+    assert modalities == ["voice", *["text"] * 5, "voice", "voice"]
 
     model.replies.append(says("<split>wait\nno way</split>"))
     assert (await user.say("I won"))["modality"] == "split"
@@ -185,8 +184,3 @@ async def test_a_null_or_huge_transcript_is_not_their_message(user, media, text,
 async def test_a_file_that_is_not_what_it_claims_is_refused(user, data, kind, status):
     assert (await send(user, data, kind)).status_code == status
     assert await user.history() == []
-
-
-def test_actions_and_emoji_are_not_read_aloud_but_sums_are():
-    assert spoken("*stretches* Good morning （打哈欠） (laughs) <3") == "Good morning"
-    assert spoken("2 * 3 * 4 is 24 (really), at 20°") == "2 * 3 * 4 is 24 (really), at 20°"

@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from openher_models.chat.hosted import http_client
 from openher_models.embeddings import HostedEmbedder
+from openher_models.http import http_client
 from tests.support.everos import embedding_server
 from tests.support.model_server import claim, extracts, fails, says
 from tests.support.system import running_system
@@ -125,7 +125,7 @@ async def test_a_plan_comes_up_on_the_users_own_day_and_closes_once_answered(
     assert (await user.state())["relationship"]["pending_foresight"] == 0
 
 
-async def test_an_outreach_asks_about_the_loop_that_is_due(system, user, model):
+async def test_an_outreach_asks_about_the_plan_that_is_due(system, user, model):
     await user.call("PATCH", "/v1/me", json={"outreach": True, "quiet_hours": None})
     await user.say("I have an interview tomorrow")
     await system.skip(minutes=1)
@@ -200,7 +200,7 @@ async def test_a_broken_row_is_named_and_nothing_is_stored_by_halves(system, use
     assert len(await user.history()) == 150
 
 
-async def test_old_talk_imported_later_does_not_push_out_the_present(system, user, model):
+async def test_old_messages_imported_later_do_not_push_out_the_present(system, user, model):
     await user.say("I am making soup")
     rows = past(system, *[(400, "user", f"ancient remark {n}") for n in range(100)])
     await user.call("POST", "history", json={"messages": rows})

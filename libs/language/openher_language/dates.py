@@ -20,12 +20,13 @@ _MONTH = (
     r"(?P<month>january|february|march|april|may|june|july|august|september|october|november"
     r"|december|jan|feb|apr|aug|sept?|oct|nov|dec)"
 )
-_DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?:,? ?(?P<year>\d{4}))?"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_YEAR = r"(?:,? ?(?P<year>\d{4}))?"
 _NUMBERS = {"a": 1, "an": 1, "a couple of": 2, "a few": 3, "两": 2}
 _NUMBERS |= {word: n for n, word in enumerate("one two three four five six seven eight".split(), 1)}  # noqa: SIM905
 _NUMBERS |= {word: n for n, word in enumerate("一二三四五六七八九十", 1)}
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(sorted(_NUMBERS, key=len, reverse=True))})"
-_UNITS = {
+_UNITS = {  # in days
     "day": 1,
     "天": 1,
     "week": 7,
@@ -58,7 +59,16 @@ _MORE_TIME = re.compile(
     r"\b(days?|weeks?|fortnight|months?|years?|every|each)\b|[每十]|[上下去明] |\d[号日]|[年周月]"
 )
 
-Reader = Callable[[dict[str, str], date, bool], Period]
+
+class _Expression(NamedTuple):
+    """A time expression, with what is needed to place it."""
+
+    parts: dict[str, str]  # the pattern's groups that matched
+    today: date
+    is_past: bool  # by the tense of the text
+
+
+_Reader = Callable[[_Expression], Period]
 
 
 def local_date(at: datetime, timezone: str | None) -> date:
@@ -67,11 +77,13 @@ def local_date(at: datetime, timezone: str | None) -> date:
 
 def period_in(text: str, today: date) -> Period | None:
     """The first time expression that is found. The tense decides which Friday or June is meant."""
-    text, past = text.lower(), bool(_PAST.search(text))
+    is_past = bool(_PAST.search(text))
+    text = text.lower()
     for pattern, read in _READERS:
         if found := pattern.search(text):
+            parts = {name: part for name, part in found.groupdict().items() if part}
             with suppress(ValueError, OverflowError):  # the 31st of February
-                period = read({k: v for k, v in found.groupdict().items() if v}, today, past)
+                period = read(_Expression(parts, today, is_past))
                 return period if 1900 < period.first.year < today.year + 50 else None
     return None
 
@@ -81,66 +93,84 @@ def _days(first: date, count: int = 1) -> Period:
 
 
 def _month(year: int, month: int) -> Period:
+    """A whole month. Its number may lie outside 1 to 12."""
     year, index = divmod(year * 12 + month - 1, 12)
     return _days(date(year, index + 1, 1), calendar.monthrange(year, index + 1)[1])
 
 
-def _calendar(parts: dict[str, str], today: date, past: bool) -> Period:
+def _calendar(expression: _Expression) -> Period:
+    """As in "3 June" or "in June". With no year, it is the nearest that fits the tense."""
+    parts, today, is_past = expression
     name = parts["month"]
     month = int(name) if name.isdigit() else _MONTHS.index(name[:3]) + 1
 
     def within(year: int) -> Period:
-        return (
-            _days(date(year, month, int(parts["day"]))) if "day" in parts else _month(year, month)
-        )
+        if "day" in parts:
+            return _days(date(year, month, int(parts["day"])))
+        return _month(year, month)
 
     if "year" in parts:
         return within(int(parts["year"]))
     period = within(today.year)
-    if past and period.first > today:
+    if is_past and period.first > today:
         return within(today.year - 1)
-    return within(today.year + 1) if not past and period.last < today else period
+    if not is_past and period.last < today:
+        return within(today.year + 1)
+    return period
 
 
-def _distance(parts: dict[str, str], today: date, _: bool) -> Period:
-    unit, count = _UNITS[parts["unit"]], _NUMBERS.get(parts["count"]) or int(parts["count"])
+def _distance(expression: _Expression) -> Period:
+    """As in "in two weeks", which is a day, or "two weeks ago", which is the week around one."""
+    parts, today, _ = expression
+    unit = _UNITS[parts["unit"]]
+    count = _NUMBERS.get(parts["count"]) or int(parts["count"])
     if "ago" not in parts:
         return _days(today + timedelta(count * unit))
     return _days(today - timedelta(count * unit + unit // 2), unit)
 
 
-def _weekday(parts: dict[str, str], today: date, past: bool) -> Period:
-    name, shift = parts["weekday"], _SHIFTS.get(parts.get("shift", ""))
-    length = 2 if name in ("weekend", "末") else 1
-    if name in _WEEKDAYS:
+def _weekday(expression: _Expression) -> Period:
+    """As in "Friday" or "last weekend"."""
+    parts, today, is_past = expression
+    name = parts["weekday"]
+    shift = _SHIFTS.get(parts.get("shift", ""))
+    length = 1
+    if name in ("weekend", "末"):
+        index = _WEEKDAYS.index("saturday")
+        length = 2
+    elif name in _WEEKDAYS:
         index = _WEEKDAYS.index(name)
     else:
-        index = 5 if length == 2 else min("一二三四五六日天".index(name), 6)
-    offset = index - today.weekday()
-    if shift == 1 or (shift is not None and not name.isascii()):
+        index = min("一二三四五六日天".index(name), 6)  # the last two are both Sunday
+    offset = index - today.weekday()  # to that day of this week
+    if shift == 1 or (shift is not None and not name.isascii()):  # it names a week
         offset += 7 * shift
-    elif shift == -1 or past:
-        offset = -((-offset - 1) % 7 + 1)
-        offset -= 7 * (offset + length > 0)
-    elif offset + length <= 0:
+    elif shift == -1 or is_past:  # the latest that is over
+        while offset + length > 0:
+            offset -= 7
+    elif offset + length <= 0:  # the first that is not over
         offset += 7
     return _days(today + timedelta(offset), length)
 
 
-def _whole(parts: dict[str, str], today: date, _: bool) -> Period:
-    shift, unit = _SHIFTS[parts["shift"]], _UNITS[parts["unit"]]
-    if unit == 365:
+def _whole(expression: _Expression) -> Period:
+    """As in "last week" or "next year"."""
+    parts, today, _ = expression
+    shift = _SHIFTS[parts["shift"]]
+    unit = _UNITS[parts["unit"]]
+    if unit == _UNITS["year"]:
         return Period(date(today.year + shift, 1, 1), date(today.year + shift, 12, 31))
-    if unit == 30:
+    if unit == _UNITS["month"]:
         return _month(today.year, today.month + shift)
     return _days(today + timedelta(unit * shift - today.weekday() % unit), unit)
 
 
-def _named(parts: dict[str, str], today: date, _: bool) -> Period:
-    return _days(today + timedelta(_NAMED_DAYS[parts["name"]]))
+def _named(expression: _Expression) -> Period:
+    """As in "tomorrow"."""
+    return _days(expression.today + timedelta(_NAMED_DAYS[expression.parts["name"]]))
 
 
-_PATTERNS: list[tuple[str, Reader]] = [
+_PATTERNS: list[tuple[str, _Reader]] = [
     (r"(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)", _calendar),
     (rf"\b{_DAY} (?:of )?{_MONTH}\b{_YEAR}", _calendar),
     (rf"\b{_MONTH} (?:the )?{_DAY}\b{_YEAR}", _calendar),
@@ -167,6 +197,7 @@ def is_simple(text: str) -> bool:
 
 
 def without_times(text: str) -> str:
+    """The text in lower case, without its time expressions."""
     for pattern, _ in _READERS:
         text = pattern.sub(" ", text.lower())
     return text

@@ -8,5 +8,5 @@ _KANA = re.compile("[\u3040-\u30ff]")
 
 
 def language_of(text: str) -> Literal["en", "zh"]:
-    """Of the two in which the server itself can speak."""
+    """Chinese, or else English: the two languages in which the server itself can speak."""
     return "zh" if _HAN.search(text) and not _KANA.search(text) else "en"

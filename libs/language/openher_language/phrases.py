@@ -1,4 +1,4 @@
-"""Finds phrases in text."""
+"""Phrase lists that more than one service uses."""
 
 import re
 

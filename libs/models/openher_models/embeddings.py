@@ -2,8 +2,9 @@
 
 import asyncio
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -12,7 +13,9 @@ import numpy as np
 from cachetools import LRUCache, cachedmethod
 from numpy.typing import NDArray
 
+from openher_models.http import bearer, http_client
 from openher_models.hub import fetch
+from openher_models.settings import ModelSettings
 from openher_runtime.errors import SetupError, Unavailable
 
 Embedding = NDArray[np.float32]
@@ -33,12 +36,13 @@ class EmbeddingModel(Protocol):
     def understands(self, text: str) -> bool: ...
 
     async def embed_all(self, texts: Sequence[str]) -> list[Embedding]:
-        """Unit vectors."""
+        """A unit vector for each text."""
 
 
 class HostedEmbedder:
     def __init__(self, name: str, client: httpx.AsyncClient) -> None:
-        self.name, self.client = name, client
+        self.name = name
+        self._client = client
 
     def understands(self, text: str) -> bool:
         return True
@@ -50,7 +54,7 @@ class HostedEmbedder:
     async def _embed(self, texts: Sequence[str]) -> list[Embedding]:
         body = {"model": self.name, "input": list(texts)}
         async with asyncio.timeout(_HOSTED_SECONDS):
-            response = await self.client.post("/embeddings", json=body)
+            response = await self._client.post("/embeddings", json=body)
         if not response.is_success:
             raise Unavailable(f"the embedding server answered {response.status_code}")
         rows = sorted(response.json()["data"], key=lambda row: row.get("index", 0))
@@ -62,6 +66,7 @@ class HostedEmbedder:
 
 
 def _model_files(name: str) -> tuple[Path, Path]:
+    """The weights and the tokenizer."""
     for weights in _WEIGHTS:
         folder = fetch(name, [weights, _TOKENIZER])
         if (folder / weights).exists() and (folder / _TOKENIZER).exists():
@@ -70,7 +75,10 @@ def _model_files(name: str) -> tuple[Path, Path]:
 
 
 class LocalEmbedder:
-    """Thread-safe. Texts go singly: in a batch, a quantised model's result varies with company."""
+    """An ONNX model in this process. It is thread-safe.
+
+    Texts are embedded singly: in a batch, a quantized model's result depends on the other texts.
+    """
 
     def __init__(self, name: str = MINILM) -> None:
         import onnxruntime
@@ -78,7 +86,8 @@ class LocalEmbedder:
 
         weights, vocabulary = _model_files(name)
         tokenizer = Tokenizer.from_file(vocabulary)
-        tokenizer.padding, tokenizer.truncation = None, Truncation(_MAX_TOKENS)
+        tokenizer.padding = None
+        tokenizer.truncation = Truncation(_MAX_TOKENS)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.enable_cpu_mem_arena = False
@@ -94,14 +103,14 @@ class LocalEmbedder:
         self._inputs = [each.name for each in self._session.get_inputs()]
 
     def understands(self, text: str) -> bool:
-        """To an English model, all text in another script looks alike."""
+        """Whether the model can read it. To an English one, all other scripts look alike."""
         if self.name != MINILM:
             return True
         letters = [character for character in text[:400] if character.isalpha()]
         return 2 * sum(letter < "\u0250" for letter in letters) > len(letters)
 
     def familiarity(self, word: str) -> Familiarity:
-        """By its place in the vocabulary, which lists the commonest words first."""
+        """How common a word is, by its place in the vocabulary, which has the commonest first."""
         first, *rest = self._tokenizer.encode(word).ids[1:-1] or [0]
         if rest or not self.understands(word):
             return "unknown"
@@ -132,3 +141,19 @@ class LocalEmbedder:
         mean: Embedding = self._session.run(None, wanted)[0][0].mean(axis=0)
         mean /= np.linalg.norm(mean)
         return mean
+
+
+@asynccontextmanager
+async def open_embedding_model(
+    settings: ModelSettings, default: LocalEmbedder | None
+) -> AsyncIterator[EmbeddingModel | None]:
+    """Open the model that the settings name, hosted or local. With none named, yield `default`."""
+    name = settings.embedding_model
+    if not settings.embedding_url:
+        yield LocalEmbedder(name) if name else default
+        return
+    if not name:
+        raise SetupError("OPENHER_EMBEDDING_BASE_URL needs OPENHER_EMBEDDING_MODEL as well.")
+    key = settings.embedding_key.get_secret_value() if settings.embedding_key else ""
+    async with http_client(str(settings.embedding_url).rstrip("/"), bearer(key)) as client:
+        yield HostedEmbedder(name, client)

@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator
 from typing import NamedTuple
 
-from openher_models.chat.types import ChatRequest
+from openher_models.chat.types import ChatRequest, Chunk, TextChunk
 
 
 class Exchange(NamedTuple):
@@ -85,13 +85,15 @@ EVERYDAY = [
 
 
 class ScriptedModel:
-    """Says whichever line it was last handed."""
+    """A chat model that answers with `line`, which the demo sets before each turn."""
 
-    label, small, sees = "scripted", True, False
+    label = "scripted"
+    small = True
+    sees = False
     line = ""
 
-    async def stream(self, request: ChatRequest) -> AsyncGenerator[str, None]:
-        yield f"<text>{self.line}</text>"
+    async def stream(self, request: ChatRequest) -> AsyncGenerator[Chunk, None]:
+        yield TextChunk(f"<text>{self.line}</text>")
 
     async def close(self) -> None:
         pass

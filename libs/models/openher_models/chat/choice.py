@@ -6,14 +6,17 @@ from datetime import date
 
 import httpx
 
-from openher_models.chat.hosted import HostedModel, http_client
+from openher_models.chat.hosted import HostedModel
 from openher_models.chat.providers import COMPATIBLE, PROVIDERS, Provider, retirement
 from openher_models.chat.types import ChatModel
+from openher_models.http import http_client
 from openher_models.settings import ModelSettings
 from openher_runtime.errors import SetupError
 
 Notify = Callable[[str], None]
-OLLAMA, OPENAI = PROVIDERS["ollama"], PROVIDERS["openai"]
+OLLAMA = PROVIDERS["ollama"]
+OPENAI = PROVIDERS["openai"]
+_NOT_FOR_CHAT = ("embed", "minilm", "bge-", "rerank", "cloud")  # parts of models' names
 
 
 async def choose_chat_model(settings: ModelSettings, today: date, notify: Notify) -> ChatModel:
@@ -29,12 +32,11 @@ async def choose_chat_model(settings: ModelSettings, today: date, notify: Notify
     official = settings.base_url(provider) in (provider.base_url, provider.china_url)
     if official and provider is not OLLAMA and not settings.key(provider):
         raise SetupError(f"DEFAULT_PROVIDER is {name}, but {provider.prefix}_API_KEY is not set.")
-    model = settings.default_model or await _default_model(settings, provider, official)
+    model = settings.default_model or await _default_model(settings, provider, official=official)
     if retired := retirement(model, today):
-        gone, advice = retired
-        if gone and official:
-            raise SetupError(advice)
-        notify(advice)
+        if retired.has_passed and official:
+            raise SetupError(retired.advice)
+        notify(retired.advice)
     if provider is OPENAI and not official and not model.startswith(("gpt-5", "gpt-6")):
         provider = COMPATIBLE
     return HostedModel(provider, model, _client(settings, provider), settings.timeout)
@@ -52,12 +54,12 @@ async def provider_name(settings: ModelSettings) -> str:
         keyed.append("openai")
     if keyed:
         return keyed[0]
-    return "ollama" if await _served(settings, OLLAMA) else "local"
+    return "ollama" if await _models_served(settings, OLLAMA) else "local"
 
 
-async def _default_model(settings: ModelSettings, provider: Provider, official: bool) -> str:
+async def _default_model(settings: ModelSettings, provider: Provider, *, official: bool) -> str:
     if provider is OLLAMA or (provider is OPENAI and not official):
-        served = await _served(settings, provider)
+        served = await _models_served(settings, provider)
         if served and provider.default_model not in served:
             return served[0]
     if not provider.default_model:
@@ -68,16 +70,16 @@ async def _default_model(settings: ModelSettings, provider: Provider, official: 
     return provider.default_model
 
 
-async def _served(settings: ModelSettings, provider: Provider) -> list[str]:
+async def _models_served(settings: ModelSettings, provider: Provider) -> list[str]:
     """A server's chat models. Those that Ollama would run in its cloud are never picked unasked."""
-    path, group, name = (
-        ("/api/tags", "models", "name") if provider is OLLAMA else ("/models", "data", "id")
-    )
     try:
         async with asyncio.timeout(2), _client(settings, provider) as client:
-            models = (await client.get(path)).json()[group]
-        listed = [str(model[name]) for model in models if "remote_host" not in model]
+            if provider is OLLAMA:
+                models = (await client.get("/api/tags")).json()["models"]
+            else:
+                models = (await client.get("/models")).json()["data"]
+        name_field = "name" if provider is OLLAMA else "id"
+        names = [str(model[name_field]) for model in models if "remote_host" not in model]
     except (httpx.HTTPError, TimeoutError, ValueError, LookupError, TypeError):
         return []
-    unfit = ("embed", "minilm", "bge-", "rerank", "cloud")
-    return [model for model in listed if not any(word in model.lower() for word in unfit)]
+    return [name for name in names if not any(word in name.lower() for word in _NOT_FOR_CHAT)]

@@ -9,7 +9,7 @@ from openher_models.chat.wires import Json
 
 
 def _minimax(*codes: int) -> str:
-    """Its codes come in `base_resp`, or in brackets at the end of a message."""
+    """A pattern for MiniMax's codes, which come in `base_resp` or in brackets in a message."""
     return "|".join(rf'"status_code": ?{code}\b|\({code}\)"' for code in codes)
 
 
@@ -58,8 +58,9 @@ _MESSAGES: dict[Fault, str] = {
 
 
 def fault(
-    code: Fault, provider: Provider, model: str, detail: str = "", wait: float | None = None
+    code: Fault, provider: Provider, model: str, detail: str = "", retry_after: float | None = None
 ) -> ModelError:
+    """Make the error for a code, with a message that says what to do about it."""
     message = _MESSAGES[code].format(title=provider.title, prefix=provider.prefix, model=model)
     if code == "model_auth" and provider.china_url:
         message += f" A key from China needs {provider.prefix}_BASE_URL={provider.china_url}."
@@ -67,7 +68,7 @@ def fault(
         code,
         re.sub("^the ", "The ", message),
         detail=detail,
-        retry_after=wait,
+        retry_after=retry_after,
         self_harm=code == "model_refused" and bool(_SELF_HARM.search(detail)),
     )
 
@@ -75,20 +76,32 @@ def fault(
 def from_response(
     provider: Provider, model: str, status: int, body: str, retry_after: str = ""
 ) -> ModelError:
-    by_status = _STATUSES.get(
-        status, "model_rejected" if 300 <= status < 500 else "model_unavailable"
-    )
-    code = next((c for c, mark in _MARKS if re.search(mark, body, re.IGNORECASE)), by_status)
+    code = _code_of(status, body)
     if code == "model_busy" and provider.prefix == "ANTHROPIC" and not retry_after:
         code = "model_quota"  # its spend cap
-    asked = re.fullmatch(r"(\d+\.?\d*)", retry_after) or re.search(
-        r'"retryDelay": ?"(\d+\.?\d*)s"', body
-    )
-    return fault(code, provider, model, f"HTTP {status}: {body}", asked and float(asked[1]))
+    return fault(code, provider, model, f"HTTP {status}: {body}", _wait_asked(retry_after, body))
 
 
 def from_event(provider: Provider, model: str, event: Json) -> ModelError | None:
-    """Errors also come inside a 200, before or in the middle of the answer."""
+    """The error in a streamed event, if any: they also come inside a 200, at any point."""
     if event.get("error") or (event.get("base_resp") or {}).get("status_code"):
         return from_response(provider, model, 200, json.dumps(event, ensure_ascii=False))
+    return None
+
+
+def _code_of(status: int, body: str) -> Fault:
+    for code, mark in _MARKS:
+        if re.search(mark, body, re.IGNORECASE):
+            return code
+    if status in _STATUSES:
+        return _STATUSES[status]
+    return "model_rejected" if 300 <= status < 500 else "model_unavailable"
+
+
+def _wait_asked(header: str, body: str) -> float | None:
+    """The seconds in a `Retry-After` header, or in Gemini's `retryDelay`."""
+    if re.fullmatch(r"\d+\.?\d*", header):
+        return float(header)
+    if delay := re.search(r'"retryDelay": ?"(\d+\.?\d*)s"', body):
+        return float(delay[1])
     return None

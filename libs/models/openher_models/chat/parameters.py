@@ -35,10 +35,6 @@ def _limit(request: ChatRequest) -> int:
     return request.max_tokens + _THINKING_ROOM
 
 
-def _effort(*levels: str) -> Option:
-    return Option("reasoning.effort", [*({"reasoning_effort": level} for level in levels), {}])
-
-
 def _temperature(request: ChatRequest) -> Option:
     return Option("temperature", [{"temperature": request.temperature}, {}])
 
@@ -65,7 +61,7 @@ def openai(model: str, request: ChatRequest) -> Parameters:
 
 
 def compatible(model: str, request: ChatRequest) -> Parameters:
-    """No room for thinking here: a small server refuses a limit beyond its context."""
+    """Any OpenAI-like server. It gets no room to think: a small one refuses a high limit."""
     limits = [{name: request.max_tokens} for name in ("max_tokens", "max_completion_tokens")]
     thinking_off = {"chat_template_kwargs": {"enable_thinking": False}}
     options = [
@@ -98,12 +94,15 @@ def minimax(model: str, request: ChatRequest) -> Parameters:
 
 def moonshot(model: str, request: ChatRequest) -> Parameters:
     ways: list[Json] = [{"thinking": {"type": "disabled"}}, {"reasoning_effort": "low"}, {}]
-    thinking = Option("thinking|reasoning.effort", ways[model.startswith("kimi-k3") :])
+    if model.startswith("kimi-k3"):  # it cannot stop thinking
+        ways = ways[1:]
+    thinking = Option("thinking|reasoning.effort", ways)
     return Parameters({"max_completion_tokens": _limit(request)}, [thinking, *_json(request)])
 
 
 def stepfun(model: str, request: ChatRequest) -> Parameters:
-    options = [_effort("low"), _temperature(request), *_json(request, enforced=False)]
+    effort = Option("reasoning.effort", [{"reasoning_effort": "low"}, {}])
+    options = [effort, _temperature(request), *_json(request, enforced=False)]
     return Parameters({"max_tokens": _limit(request)}, options)
 
 
@@ -114,8 +113,11 @@ def claude(model: str, request: ChatRequest) -> Parameters:
         {"output_config": {"effort": "low"}},
         {},
     ]
-    first = 2 if re.search("opus|fable", model) else 1 if "sonnet-5" in model else 0
-    options = [Option("thinking|effort", ways[first:])]
+    if re.search("opus|fable", model):  # skip the ways that these are known to reject
+        ways = ways[2:]
+    elif "sonnet-5" in model:
+        ways = ways[1:]
+    options = [Option("thinking|effort", ways)]
     if request.schema:
         json = {"output_config": {"format": {"type": "json_schema", "schema": request.schema}}}
         options.append(Option("format|schema", [json, {}]))
@@ -135,5 +137,7 @@ def gemini(model: str, request: ChatRequest) -> Parameters:
 
 def ollama(model: str, request: ChatRequest) -> Parameters:
     options = {"num_ctx": 16384, "num_predict": _limit(request), "temperature": request.temperature}
-    json = {"format": request.schema} if request.schema else {}
-    return Parameters({"options": options, **json}, [Option("think", [{"think": False}, {}])])
+    fixed: Json = {"options": options}
+    if request.schema:
+        fixed["format"] = request.schema
+    return Parameters(fixed, [Option("think", [{"think": False}, {}])])

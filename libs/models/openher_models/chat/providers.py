@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import date
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from openher_models.chat import parameters
 from openher_models.chat.wires import Wire, claude, gemini, ollama, openai
@@ -16,7 +17,7 @@ class Provider:
     default_model: str
     wire: Wire
     rules: parameters.Rules
-    timeout: float = 30
+    timeout: float = 30  # the seconds for which it may be silent
     china_url: str | None = None
 
 
@@ -83,13 +84,20 @@ PROVIDERS = {
         china_url="https://api.stepfun.com/v1",
     ),
     "ollama": Provider(
-        "Ollama", "OLLAMA", "http://localhost:11434", "", ollama.WIRE, parameters.ollama, 120
+        "Ollama",
+        "OLLAMA",
+        "http://localhost:11434",
+        "",
+        ollama.WIRE,
+        parameters.ollama,
+        timeout=120,
     ),
 }
 COMPATIBLE = replace(
     PROVIDERS["openai"], title="the server at OPENAI_BASE_URL", rules=parameters.compatible
 )
 
+# A pattern of names, the day on which they stop working, and their successor.
 _RETIRED = [
     ("gemini-3.1-flash-lite-preview", date(2026, 5, 25), "gemini-3.5-flash-lite"),
     ("gemini-3.1-flash-lite", date(2027, 5, 7), "gemini-3.5-flash-lite"),
@@ -102,10 +110,17 @@ _RETIRED = [
 ]
 
 
-def retirement(model: str, today: date) -> tuple[bool, str] | None:
-    """Whether a model with an end date has reached it, and what to tell its user."""
+class Retirement(NamedTuple):
+    has_passed: bool
+    advice: str
+
+
+def retirement(model: str, today: date) -> Retirement | None:
+    """What to tell the user of a model that has an end date."""
     for pattern, ends, successor in _RETIRED:
         if fnmatchcase(model.lower(), pattern):
-            verb = "was retired" if today >= ends else "retires"
-            return today >= ends, f"{model} {verb} on {ends}. Set DEFAULT_MODEL={successor}."
+            has_passed = today >= ends
+            verb = "was retired" if has_passed else "retires"
+            advice = f"{model} {verb} on {ends}. Set DEFAULT_MODEL={successor}."
+            return Retirement(has_passed, advice)
     return None

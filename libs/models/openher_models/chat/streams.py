@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from openher_models.chat.wires import Json
 
-_LONGEST_EVENT = 2**22
+_MAX_EVENT_BYTES = 2**22
 
 
 async def batches(response: httpx.Response) -> AsyncIterator[list[Json]]:
@@ -29,11 +29,12 @@ async def _parts(response: httpx.Response, between: bytes) -> AsyncIterator[list
     rest = b""
     async for chunk in response.aiter_bytes():
         *whole, rest = (rest + chunk.replace(b"\r", b"")).split(between)
-        if len(rest) > _LONGEST_EVENT:
+        if len(rest) > _MAX_EVENT_BYTES:
             raise ValueError("an event of over 4 MB")
         yield whole
     yield [rest]
 
 
 def _data(block: bytes) -> bytes:
+    """The payload of one server-sent event."""
     return b"\n".join([line[5:] for line in block.split(b"\n") if line[:5] == b"data:"]).strip()

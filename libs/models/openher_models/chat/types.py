@@ -4,7 +4,7 @@ import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, TypedDict
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict
 
 from pydantic import BaseModel
 
@@ -16,7 +16,7 @@ class ChatMessage(TypedDict):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ChatRequest:
-    """Messages alternate, and begin and end with the user's.
+    """One call to a model. Messages alternate, and begin and end with the user's.
 
     `schema` asks for JSON and `pattern` for a regular expression. Models that cannot enforce
     them ignore them, so the prompt must ask too.
@@ -30,6 +30,17 @@ class ChatRequest:
     pattern: str | None = None
     photos: tuple[str, ...] = ()  # JPEGs in base64, shown with the last message
 
+
+@dataclass(slots=True)
+class TextChunk:
+    """The next part of the answer's text. It is never empty, and holds no thinking."""
+
+    text: str
+
+
+# What a stream yields, in the order in which the model wrote it. Joined, the text chunks are the
+# answer. Nothing follows an error. Other kinds may join this union, so check each chunk's type.
+Chunk: TypeAlias = TextChunk
 
 Fault = Literal[
     "model_auth",
@@ -46,8 +57,9 @@ Fault = Literal[
 
 
 class ModelError(Exception):
-    """The message is ours, and fit for users and logs. `detail` is the provider's, and is not.
+    """A call to a model failed.
 
+    The message is ours, and fit for users and logs. `detail` is the provider's, and is not.
     `self_harm` says that the provider's filter refused the call, and gave that as a reason.
     """
 
@@ -76,17 +88,20 @@ class Truncated(ModelError):
 
 class ChatModel(Protocol):
     label: str
-    sees: bool  # as far as we know
+    sees: bool  # takes pictures, as far as we know
     small: bool  # needs the short prompt, and cannot be trusted with perception
 
-    def stream(self, request: ChatRequest) -> AsyncGenerator[str, None]:
-        """The answer's text without any thinking. Fails with `ModelError`."""
+    def stream(self, request: ChatRequest) -> AsyncGenerator[Chunk, None]:
+        """Yield the answer in the order in which it is written, until it ends or fails.
+
+        A failure is a `ModelError`, and may follow some chunks. Closing the stream ends the call.
+        """
 
     async def close(self) -> None: ...
 
 
 def json_in(answer: str) -> dict[str, Any]:
-    """Prose or a code fence around the object is fine. One that is cut off is a `ValueError`."""
+    """The first JSON object, whatever is around it. One that is cut off is a `ValueError`."""
     found, _ = json.JSONDecoder(strict=False).raw_decode(answer, answer.index("{"))
     return dict(found)
 
@@ -127,5 +142,6 @@ def _strict(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, An
 
 
 async def complete(model: ChatModel, request: ChatRequest) -> str:
-    async with aclosing(model.stream(request)) as pieces:
-        return "".join([piece async for piece in pieces])
+    """The whole text of the model's answer."""
+    async with aclosing(model.stream(request)) as chunks:
+        return "".join([chunk.text async for chunk in chunks if isinstance(chunk, TextChunk)])

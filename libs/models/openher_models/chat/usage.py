@@ -23,19 +23,24 @@ _KINDS = {
 
 
 def usage_in(event: Json) -> Json:
-    """Figures are running totals, so a later one replaces an earlier. A null replaces nothing."""
+    """The token counts in an event. They are running totals, so later ones replace them."""
     report = _report(event)
-    return report and {name: tokens for name, tokens in report.items() if isinstance(tokens, int)}
+    if not report:
+        return {}
+    return {name: tokens for name, tokens in report.items() if isinstance(tokens, int)}
 
 
 def _report(event: Json) -> Json:
     for holder in (event, event.get("message"), *(event.get("choices") or ())[:1]):
         if isinstance(holder, dict) and (usage := holder.get("usage")):
             return {**usage, **(usage.get("prompt_tokens_details") or {})}
-    return event.get("usageMetadata") or (event if event.get("done") else {})
+    if gemini_usage := event.get("usageMetadata"):
+        return dict(gemini_usage)
+    return event if event.get("done") else {}  # Ollama's last event
 
 
 def count(usage: Json) -> None:
+    """Add one call's tokens to the metric."""
     for kind, providers in _KINDS.items():
         totals = (sum(usage.get(name, 0) for name in names) for names in providers)
         if tokens := next((total for total in totals if total > 0), None):

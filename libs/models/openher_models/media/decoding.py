@@ -14,12 +14,15 @@ from contextlib import suppress
 from PIL import ExifTags, Image, ImageChops, ImageOps, ImageStat
 from PIL.JpegImagePlugin import JpegImageFile
 
-TOO_LARGE, UNREADABLE = 3, 4  # exit statuses
+# Exit statuses.
+TOO_LARGE = 3
+UNREADABLE = 4
 OUT_OF_TIME = -signal.SIGPROF
 
 _MAX_BYTES = 250_000_000
-_HEADER_SECONDS, _DECODING_SECONDS = 0.5, 5  # of CPU
-# What fits in that memory. A JPEG is decoded at reduced size, and a WebP is held four times over.
+_HEADER_SECONDS = 0.5  # of CPU
+_DECODING_SECONDS = 5
+# What fits in `_MAX_BYTES`. A JPEG is decoded at reduced size, and a WebP is held four times.
 _MAX_MEGAPIXELS = {"JPEG": 64, "PNG": 40, "GIF": 40, "WebP": 12.6}
 _MAX_SIDE = 65_535
 _MAX_PROGRESSIVE_SAMPLES = 100_000_000
@@ -46,7 +49,7 @@ def main(side: int, quality: int, xmp: str) -> int:
         signal.setitimer(signal.ITIMER_PROF, _HEADER_SECONDS)  # its signal ends the process
         source = open_checked(sys.stdin.buffer.read())
         signal.setitimer(signal.ITIMER_PROF, _DECODING_SECONDS)
-        picture = _opaque(_small(source, side))
+        picture = _opaque(scaled_down(source, side))
     except TooLarge as error:
         print(error, end="")
         return TOO_LARGE
@@ -55,7 +58,8 @@ def main(side: int, quality: int, xmp: str) -> int:
         return TOO_LARGE
     except Exception:  # Pillow's parsers raise errors of many kinds
         return UNREADABLE
-    picture.save(file := io.BytesIO(), "JPEG", quality=quality, xmp=xmp.encode())
+    file = io.BytesIO()
+    picture.save(file, "JPEG", quality=quality, xmp=xmp.encode())
     sys.stdout.buffer.write(file.getvalue())
     return 0
 
@@ -79,7 +83,8 @@ def _webp_size(data: bytes) -> tuple[int, int]:
     """Read width and height from the header. Pillow would first allocate two whole canvases."""
 
     def bits(offset: int, skip: int, count: int) -> int:
-        return int.from_bytes(data[offset : offset + 4], "little") >> skip & (1 << count) - 1
+        word = int.from_bytes(data[offset : offset + 4], "little")
+        return (word >> skip) & ((1 << count) - 1)
 
     match data[12:16]:
         case b"VP8X":
@@ -106,7 +111,7 @@ def _check_progressive(image: JpegImageFile, scans: int) -> None:
         raise TooLarge("This progressive JPEG is too costly to decode. Save it as a baseline JPEG.")
 
 
-def _small(source: Image.Image, side: int) -> Image.Image:
+def scaled_down(source: Image.Image, side: int) -> Image.Image:
     """Return it upright, as RGBA within `side`. It goes in strips, so it is never copied whole."""
     scale = side / max(source.size)
     source.draft("RGB", (math.ceil(source.width * scale), math.ceil(source.height * scale)))

@@ -16,19 +16,21 @@ _XMP = f"""<x:xmpmeta xmlns:x="adobe:ns:meta/">
 
 
 def wav(pcm: bytes, rate: int) -> bytes:
-    """16-bit mono, with the mark as its comment."""
+    """A WAV file of 16-bit mono samples, with the mark as its comment."""
     if len(pcm) < rate // 10:
         raise Unavailable("the voice made no sound")
-    with wave.open(file := io.BytesIO(), "wb") as sound:
+    file = io.BytesIO()
+    with wave.open(file, "wb") as sound:
         sound.setparams((1, 2, rate, 0, "NONE", ""))
         sound.writeframes(pcm[: len(pcm) // 2 * 2])
     comment = f"AI-generated voice; {SOURCE_TYPE}\0".encode()
-    comment += b"\0" * (len(comment) % 2)
+    if len(comment) % 2:  # a chunk's length must be even
+        comment += b"\0"
     info = b"INFOICMT" + struct.pack("<I", len(comment)) + comment
     body = file.getvalue()[8:] + b"LIST" + struct.pack("<I", len(info)) + info
     return b"RIFF" + struct.pack("<I", len(body)) + body
 
 
 def jpeg(picture: bytes) -> bytes:
-    """Upright, opaque, and with the mark as its only metadata."""
+    """The picture as a JPEG: upright, opaque, and with the mark as its only metadata."""
     return shrink(picture, side=_LONGEST_SIDE, quality=88, xmp=_XMP)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Protocol
 
 import httpx
 
-from openher_models.media.voices import post
+from openher_models.media.responses import post
 from openher_runtime.errors import Unavailable
 
 
@@ -14,7 +14,7 @@ class ImageModel(Protocol):
     name: ClassVar[str]
 
     async def generate(self, prompt: str, reference: bytes | None) -> bytes:
-        """`reference` is a JPEG."""
+        """Make a picture. `reference` is a JPEG of the face that it should keep."""
 
 
 @dataclass(frozen=True, slots=True)

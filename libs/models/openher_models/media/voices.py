@@ -14,14 +14,19 @@ from typing import Any, ClassVar, Protocol
 import httpx
 from websockets.asyncio.client import connect
 
+from openher_language.sentences import split_at_end_marks
 from openher_models.chat.streams import batches
-from openher_models.chat.wires import bearer
+from openher_models.http import bearer
 from openher_models.hub import fetch
 from openher_models.media.marking import wav
+from openher_models.media.responses import check_size, post
 from openher_runtime.errors import Unavailable
 
 _RATE = 24_000
-_MOST_MB = 32  # five minutes of speech, spelt in hex
+_OTHER_FORMATS = re.compile("json|text|mp3|mp4|mpeg|ogg|opus|aac|flac")  # in a content type
+_MAX_INSTRUCTION = 100  # characters that DashScope takes, where a Chinese one counts double
+_LEAST_LIKENESS = 0.8  # of what OpenAI's voice said, to her words
+_PIPER_NOISE: dict[str | None, float] = {"happy": 0.8, "angry": 0.75, "sad": 0.5, "calm": 0.55}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,24 +44,6 @@ class Voice(Protocol):
     cast: ClassVar[dict[str, tuple[list[str], list[str]]]]
 
     async def speak(self, speech: Speech) -> bytes: ...
-
-
-def _bounded(data: bytearray, what: str) -> None:
-    if len(data) > _MOST_MB * 2**20:
-        raise Unavailable(f"{what} sent more than {_MOST_MB} MB")
-
-
-async def post(client: httpx.AsyncClient, what: str, path: str, **request: Any) -> httpx.Response:
-    """A successful answer, read whole unless it is larger than any voice or picture."""
-    body = bytearray()
-    async with client.stream("POST", path, **request) as response:
-        if not response.is_success:
-            raise Unavailable(f"{what} answered HTTP {response.status_code}")
-        async for chunk in response.aiter_bytes():
-            body += chunk
-            _bounded(body, what)
-    kind = response.headers.get("Content-Type", "")
-    return httpx.Response(response.status_code, headers={"Content-Type": kind}, content=bytes(body))
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,9 +76,7 @@ class SpeechServer:
             with wave.open(io.BytesIO(response.content)) as sound:
                 if (sound.getnchannels(), sound.getsampwidth()) == (1, 2):
                     return wav(sound.readframes(sound.getnframes()), sound.getframerate())
-        elif not re.search(
-            "json|text|mp3|mp4|mpeg|ogg|opus|aac|flac", response.headers["Content-Type"]
-        ):
+        elif not _OTHER_FORMATS.search(response.headers["Content-Type"]):
             return wav(response.content, _RATE)
         raise Unavailable("the speech server sent something other than 16-bit mono sound")
 
@@ -107,15 +92,22 @@ class DashScopeVoice:
     model: str
 
     async def speak(self, speech: Speech) -> bytes:
-        """Streamed, which spares us fetching an address that the answer names."""
-        fields = {"text": speech.text, "voice": speech.voice, "format": "pcm", "sample_rate": _RATE}
+        """Ask for a stream, since a plain answer names an address that we would have to fetch."""
         body = {
             "model": self.model,
-            "input": fields | {"rate": speech.speed, "instruction": _brief(speech.manner)},
+            "input": {
+                "text": speech.text,
+                "voice": speech.voice,
+                "format": "pcm",
+                "sample_rate": _RATE,
+                "rate": speech.speed,
+                "instruction": _instruction(speech.manner),
+            },
         }
-        path, pcm = "/api/v1/services/audio/tts/SpeechSynthesizer", bytearray()
+        path = "/api/v1/services/audio/tts/SpeechSynthesizer"
         headers = {"X-DashScope-SSE": "enable", "Accept": "text/event-stream"}
         response = await post(self.client, "DashScope's voice", path, json=body, headers=headers)
+        pcm = bytearray()
         for event in [event async for batch in batches(response) for event in batch]:
             output = event.get("output") or {}  # an error has none
             if output.get("finish_reason") == "stop":
@@ -124,11 +116,14 @@ class DashScopeVoice:
         raise Unavailable("DashScope's voice did not finish")
 
 
-def _brief(manner: str) -> str:
-    """The last sentences, her mood, that fit DashScope's 100 characters. Chinese counts double."""
-    sentences = re.split(r"(?<=[.!?。！？])", manner)
-    endings = ("".join(sentences[start:]).strip() for start in range(len(sentences) + 1))
-    return next(text for text in endings if sum(2 - c.isascii() for c in text) <= 100)
+def _instruction(manner: str) -> str:
+    """As many of the last sentences, which give her mood, as DashScope takes."""
+    sentences = split_at_end_marks(manner)
+    for start in range(len(sentences)):
+        ending = "".join(sentences[start:]).strip()
+        if sum(1 if character.isascii() else 2 for character in ending) <= _MAX_INSTRUCTION:
+            return ending
+    return ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,12 +140,14 @@ class MiniMaxVoice:
     model: str
 
     async def speak(self, speech: Speech) -> bytes:
-        emotion = {"emotion": speech.emotion} if speech.emotion else {}
+        voice_setting = {"voice_id": speech.voice, "speed": speech.speed}
+        if speech.emotion:
+            voice_setting["emotion"] = speech.emotion
         body = {
             "model": self.model,
             "text": speech.text,
             "stream": False,
-            "voice_setting": {"voice_id": speech.voice, "speed": speech.speed, **emotion},
+            "voice_setting": voice_setting,
             "audio_setting": {"format": "pcm", "sample_rate": _RATE},
         }
         answer = (await post(self.client, "MiniMax's voice", "/t2a_v2", json=body)).json()
@@ -182,26 +179,33 @@ class OpenAIVoice:
             "input": [{"type": "message", "role": "user", "content": content}],
         }
         url = f"ws{self.base_url.removeprefix('http')}/realtime?model={self.model}"
-        pcm, heard = bytearray(), speech.text
+        pcm = bytearray()
+        heard = speech.text
         async with connect(url, additional_headers=bearer(self.key), max_size=2**24) as socket:
             session = {"type": "realtime", "audio": {"output": output}}
             await socket.send(json.dumps({"type": "session.update", "session": session}))
             await socket.send(json.dumps({"type": "response.create", "response": response}))
-            while (event := json.loads(await socket.recv()))["type"] not in (
-                "response.done",
-                "error",
-            ):
+            while True:
+                event = json.loads(await socket.recv())
+                if event["type"] in ("response.done", "error"):
+                    break
                 if event["type"] == "response.output_audio.delta":
                     pcm += base64.b64decode(event["delta"])
-                    _bounded(pcm, "OpenAI's voice")
+                    check_size(pcm, "OpenAI's voice")
                 elif event["type"] == "response.output_audio_transcript.done":
                     heard = event["transcript"]
         if event.get("response", {}).get("status") != "completed":
             raise Unavailable("OpenAI's voice did not finish")
-        said, meant = (re.sub(r"\W", "", text.lower()) for text in (heard, speech.text))
-        if SequenceMatcher(None, said, meant, autojunk=False).ratio() < 0.8:
+        if _likeness(heard, speech.text) < _LEAST_LIKENESS:
             raise Unavailable("OpenAI's voice said something other than her words")
         return wav(bytes(pcm), _RATE)
+
+
+def _likeness(heard: str, meant: str) -> float:
+    """From 0 to 1, whatever the case and punctuation."""
+    heard = re.sub(r"\W", "", heard.lower())
+    meant = re.sub(r"\W", "", meant.lower())
+    return SequenceMatcher(None, heard, meant, autojunk=False).ratio()
 
 
 class LocalVoice:
@@ -229,10 +233,8 @@ class LocalVoice:
                 file = f"{locale[:2]}/{locale}/{speaker}/{quality}/{speech.voice}.onnx"
                 folder = fetch("rhasspy/piper-voices", [file, f"{file}.json"])
                 self._loaded[speech.voice] = PiperVoice.load(folder / file)
-            liveliness = {"happy": 0.8, "angry": 0.75, "sad": 0.5, "calm": 0.55}.get(
-                speech.emotion or ""
-            )
-            config = SynthesisConfig(length_scale=1 / speech.speed, noise_scale=liveliness)
+            noise = _PIPER_NOISE.get(speech.emotion)
+            config = SynthesisConfig(length_scale=1 / speech.speed, noise_scale=noise)
             chunks = list(self._loaded[speech.voice].synthesize(speech.text, config))
         rate = chunks[0].sample_rate if chunks else _RATE
         return wav(b"".join(chunk.audio_int16_bytes for chunk in chunks), rate)

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 
 from PIL import Image, UnidentifiedImageError
 
-from openher_models.media.decoding import TooLarge, Unreadable, open_checked
+from openher_models.media.decoding import TooLarge, Unreadable, open_checked, scaled_down
 
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
 _MAX_MEGAPIXELS = 32
 _MAX_SIDE = 16_384
 _MAX_CHUNKS = 50_000
-_PORTRAIT_SIZE = (1024, 1024)
+_PORTRAIT_SIDE = 1024
 _PIXEL_CHUNKS = (b"PLTE", b"tRNS", b"IDAT", b"IEND")
 _TEXT_CHUNKS = (b"tEXt", b"zTXt", b"iTXt")
 _CARD_KEYS = (b"chara\0", b"ccv3\0")
@@ -42,11 +42,11 @@ def open_picture(data: bytes) -> Image.Image:
 def portrait(data: bytes) -> bytes | None:
     """A small PNG with no metadata, or `None` if there is no picture that can be read."""
     try:
-        image = open_picture(data)
-        image.thumbnail(_PORTRAIT_SIZE)
-        image.convert("RGBA").save(saved := io.BytesIO(), "PNG")
-    except OSError:
+        image = scaled_down(open_picture(data), _PORTRAIT_SIDE)
+    except (OSError, SyntaxError):  # Pillow raises the second for damaged metadata
         return None
+    saved = io.BytesIO()
+    image.save(saved, "PNG")
     return saved.getvalue()
 
 

@@ -1,82 +1,81 @@
-"""media.requested → a voice message or a photo, for words that are already stored."""
+"""Makes a voice message or a photo for a reply that is already stored."""
 
 import asyncio
-from pathlib import Path
-
-import structlog
 
 from openher_actor.media.speech import speech_of
-from openher_contracts.base import digest
-from openher_contracts.bus.commands import AttachFile
+from openher_contracts.base import Being, digest
 from openher_contracts.bus.events import MediaRequested
 from openher_contracts.media import File
 from openher_contracts.persona import Persona
 from openher_models.media import marking
-from openher_models.media.choice import MediaProviders
 from openher_models.media.photos import ImageModel
-from openher_runtime.service import Runtime
+from openher_models.media.voices import Voice
+from openher_runtime.personas import PersonaCatalog
 from openher_runtime.store import Change, Document, Documents
 
-_SECONDS = 120
 _DECENT = "Everyone in it is an adult and fully clothed. No text or watermark."
-
-log = structlog.get_logger()
 
 
 class ReferencePortrait(Document):
+    """The face that was generated for a persona who has no photograph."""
+
     portrait: File
 
 
 class MediaGenerator:
-    def __init__(self, runtime: Runtime, media_providers: MediaProviders) -> None:
-        self._runtime, self._studio = runtime, media_providers
-        self._references = Documents(runtime.store, "portrait", ReferencePortrait)
+    def __init__(
+        self,
+        *,
+        personas: PersonaCatalog,
+        references: Documents[ReferencePortrait],
+        voice: Voice | None,
+        image_model: ImageModel | None,
+    ) -> None:
+        self._personas = personas
+        self._references = references
+        self._voice = voice
+        self._image_model = image_model
 
-    async def on_requested(self, event: MediaRequested) -> None:
-        """One try: by a later one the moment would have passed, and the text stands anyway."""
-        file = None
-        try:
-            async with asyncio.timeout(_SECONDS):
-                file = await self._make(event)
-        except Exception as error:
-            log.warning("media failed", modality=event.modality, exc_info=error)
-        await self._runtime.bus.request(AttachFile(being=event.being, id=event.turn.id, file=file))
-
-    async def _make(self, event: MediaRequested) -> File | None:
-        persona = await self._runtime.personas.get(event.being)
-        voice, image_model = self._studio.voice, self._studio.image_model
-        if event.modality == "voice" and voice:
-            speech = speech_of(event.text, persona, event.signals, voice)
-            if not any(map(str.isalnum, speech.text)):
-                return None
-            return File(content_type="audio/wav", data=await voice.speak(speech), synthetic=True)
-        if event.modality == "photo" and image_model:
-            prompt = (
-                f"A casual phone photo: {event.text}. If {persona.name} appears, keep exactly the "
-                f"face and hair of the reference portrait. {persona.appearance} {_DECENT}"
-            )
-            return await _marked(
-                await image_model.generate(prompt, await self._reference(persona, image_model))
-            )
+    async def generate(self, event: MediaRequested) -> File | None:
+        """The file, or `None` if there is no provider for it or no word to say."""
+        persona = await self._personas.get(event.being)
+        if event.modality == "voice" and self._voice:
+            return await _voice_message(self._voice, persona, event)
+        if event.modality == "photo" and self._image_model:
+            return await self._photo(self._image_model, persona, event)
         return None
 
-    async def _reference(self, persona: Persona, image_model: ImageModel) -> bytes:
+    async def _photo(self, model: ImageModel, persona: Persona, event: MediaRequested) -> File:
+        prompt = (
+            f"A casual phone photo: {event.text}. If {persona.name} appears, keep exactly the "
+            f"face and hair of the reference portrait. {persona.appearance} {_DECENT}"
+        )
+        reference = await self._reference(model, persona, event.being)
+        return await _marked(await model.generate(prompt, reference.data))
+
+    async def _reference(self, model: ImageModel, persona: Persona, being: Being) -> File:
         """Her own picture, or else one that is made once and kept, so that she keeps her face."""
-        if persona.portrait and not persona.portrait.endswith(".svg"):
-            return (await _marked(Path(persona.portrait).read_bytes())).data
+        own = await self._personas.portrait(being)
+        if own and own.content_type != "image/svg+xml":
+            return await _marked(own.data)
         key = digest(persona.id, persona.appearance)
-        if (reference := await self._references.get(key)) is None:
-            look = persona.appearance or persona.summary
-            prompt = f"A natural portrait photo, head and shoulders, in daylight. {look} {_DECENT}"
-            made = ReferencePortrait(
-                portrait=await _marked(await image_model.generate(prompt, None))
-            )
-            reference = (
-                await self._references.update(key, lambda first: Change(first or made))
-            ).document
-        return reference.portrait.data
+        if kept := await self._references.get(key):
+            return kept.portrait
+        look = persona.appearance or persona.summary
+        prompt = f"A natural portrait photo, head and shoulders, in daylight. {look} {_DECENT}"
+        made = ReferencePortrait(portrait=await _marked(await model.generate(prompt, None)))
+        stored = await self._references.update(key, lambda first: Change(first or made))
+        return stored.document.portrait
+
+
+async def _voice_message(voice: Voice, persona: Persona, event: MediaRequested) -> File | None:
+    speech = speech_of(event.text, persona, event.signals, voice)
+    if not any(map(str.isalnum, speech.text)):
+        return None
+    return File(content_type="audio/wav", data=await voice.speak(speech), synthetic=True)
 
 
 async def _marked(picture: bytes) -> File:
+    """The picture as a JPEG that is marked as synthetic."""
     data = await asyncio.to_thread(marking.jpeg, picture)
     return File(content_type="image/jpeg", data=data, synthetic=True)

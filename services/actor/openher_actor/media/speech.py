@@ -24,20 +24,27 @@ _GESTURE = re.compile(
 _NARRATION = re.compile(r"(?!always|this|yes|was|has|does)[a-z]+[^\Wsu]s \w")  # "sips her tea"
 _SENTENCE_END = re.compile(r"(?:\A|[^\w\s,，、])\s*\Z|\n\s*\Z")
 _EMOTICON = re.compile(r"(?<!\S)(?:<3|[:;]-?[()DP])(?!\S)")
-_LONGEST = 1000
+_MAX_CHARACTERS = 1000
 
 
 def spoken(text: str) -> str:
-    text = _EMOTICON.sub("", _MARKED.sub(_unless_an_action, text)).replace("**", "")
-    silent = (c for c in text if unicodedata.category(c) in ("So", "Sk", "Cf") or c == "\ufe0f")
-    return " ".join(text.translate(dict.fromkeys(ord(c) for c in silent if c != "°")).split())[
-        :_LONGEST
-    ]
+    """Her words without actions, emoticons and emoji."""
+    text = _MARKED.sub(_unless_an_action, text)
+    text = _EMOTICON.sub("", text).replace("**", "")
+    text = "".join(character for character in text if not _is_silent(character))
+    return " ".join(text.split())[:_MAX_CHARACTERS]
+
+
+def _is_silent(character: str) -> bool:
+    if character == "°":
+        return False
+    return character == "\ufe0f" or unicodedata.category(character) in ("So", "Sk", "Cf")
 
 
 def _unless_an_action(marked: re.Match[str]) -> str:
-    """The same marks hold stress and asides, without which "I do *not* agree" is turned around."""
-    before, after = marked.string[: marked.start()], marked.string[marked.end() :].lstrip()
+    """Drop an action. The same marks hold stress and asides, as in "I do *not* agree"."""
+    before = marked.string[: marked.start()]
+    after = marked.string[marked.end() :].lstrip()
     words = marked["starred"] or marked["wide"] or marked["narrow"]
     runs_on = re.match(r"[a-z,.!?，。！？]", after)
     apart = not marked["narrow"] and _SENTENCE_END.search(before) and not runs_on
@@ -47,6 +54,7 @@ def _unless_an_action(marked: re.Match[str]) -> str:
 
 
 def speech_of(text: str, persona: Persona, signals: Signals, voice: Voice) -> Speech:
+    """What to ask of `voice`: her words, her own speaker, and her mood."""
     women, men = voice.cast[language_of(text)]
     cast = men if persona.gender.lower() in ("male", "man", "男") else women
     emotion = None

@@ -59,45 +59,26 @@ your mood, do not mention their silence, an unanswered message, waiting or lonel
 
 
 def full_prompt(
-    persona: Persona, event: TurnFelt, ways: list[Modality], photos: tuple[str, ...]
+    persona: Persona, event: TurnFelt, modalities: list[Modality], photos: tuple[str, ...]
 ) -> ChatRequest:
+    """`modalities` are those that she may use besides text, and `photos` those that she sees."""
     context = event.context
-    notes = [*_situation(event)]
-    session = context.session
-    for title, known in [
-        ("What you know of them", session.user_profile),
-        ("What has happened between you", session.episode_summary),
-        ("Things to ask about when they fit", session.foresight_text),
-    ]:
-        if known:
-            notes.append(f"{title}: {quoted(known)}")
-    notes += [f"From your own life: {quoted(text)}" for text in lore(persona, context)]
-    if context.facts or context.memories:
-        notes += [
-            "You remember, if it is relevant:",
-            *(f"- {quoted(fact)}" for fact in context.facts),
-        ]
-        notes += [_memory(line, event) for line in context.memories]
-    in_view = {line.text for line in context.history}
-    if examples := [each for each in event.examples if each.said not in in_view]:
-        notes.append("Your voice at similar moments. Take the manner, not the words or events:")
-        notes += [f"- thinking {quoted(e.thought)}, you wrote {quoted(e.said)}" for e in examples]
-    if not context.in_crisis and (mood := directions(event.state.signals, most=6)):
-        notes.append(f"Your mood now: {mood}")
+    notes = [*_situation(event), *_knowledge(persona, event), *_manner(event)]
     if context.photos and not photos:
         notes.append(CANNOT_SEE)
     if context.in_crisis:
         notes.append(IN_CRISIS)
-    if ways:
-        notes.append(offer(ways))
-    if event.turn.is_outreach:
+    if modalities:
+        notes.append(offer(modalities))
+    if event.turn.cause == "outreach":
         notes += [_WRITING_FIRST, _reason_to_write(event)]
 
-    newest = "\n".join(map(said, context.unanswered))
+    newest = "\n".join(map(_user_text, context.unanswered))
     closing = "\n".join(["<notes>", *notes, "</notes>", newest]).rstrip()
+    history = map(_chat_message, context.history)
     return ChatRequest(
         system=f"{identity(persona, story_bytes=MAX_STORY_BYTES)}\n\n{_RULES}",
-        messages=alternating([*map(_turn, context.history), {"role": "user", "content": closing}]),
+        messages=alternating([*history, {"role": "user", "content": closing}]),
         max_tokens=600,
         temperature=0.9,
         photos=photos,
@@ -111,13 +92,14 @@ def identity(persona: Persona, *, story_bytes: int) -> str:
 
 
 def lore(persona: Persona, context: PromptContext) -> list[str]:
-    """What the last few messages touch on."""
-    talk = " ".join(line.text for line in (*context.history[-2:], *context.unanswered)).casefold()
+    """The entries of her lore that the last few messages touch on."""
+    messages = (*context.history[-2:], *context.unanswered)
+    recent = " ".join(message.text for message in messages).casefold()
 
     def mentioned(key: str) -> bool:
-        return key in talk and bool(
-            not key.isascii() or re.search(rf"(?<![a-z]){re.escape(key)}", talk)
-        )
+        if key not in recent:
+            return False
+        return not key.isascii() or bool(re.search(rf"(?<![a-z]){re.escape(key)}", recent))
 
     found = [each for each in persona.lore if any(mentioned(k.casefold()) for k in each.keys)]
     return [clip(each.text, 600) for each in found[:3]]
@@ -133,6 +115,37 @@ def _situation(event: TurnFelt) -> Iterable[str]:
         yield f"They last wrote {away} ago."
 
 
+def _knowledge(persona: Persona, event: TurnFelt) -> Iterable[str]:
+    """Notes on what she knows and remembers."""
+    context = event.context
+    session = context.session
+    if session.user_profile:
+        yield f"What you know of them: {quoted(session.user_profile)}"
+    if session.episode_summary:
+        yield f"What has happened between you: {quoted(session.episode_summary)}"
+    if session.foresight_text:
+        yield f"Things to ask about when they fit: {quoted(session.foresight_text)}"
+    for text in lore(persona, context):
+        yield f"From your own life: {quoted(text)}"
+    if context.facts or context.memories:
+        yield "You remember, if it is relevant:"
+    for fact in context.facts:
+        yield f"- {quoted(fact)}"
+    for message in context.memories:
+        yield _memory(message, event)
+
+
+def _manner(event: TurnFelt) -> Iterable[str]:
+    """Notes on how she sounds and feels."""
+    in_view = {message.text for message in event.context.history}
+    if examples := [each for each in event.examples if each.said not in in_view]:
+        yield "Your voice at similar moments. Take the manner, not the words or events:"
+    for example in examples:
+        yield f"- thinking {quoted(example.thought)}, you wrote {quoted(example.said)}"
+    if not event.context.in_crisis and (mood := directions(event.state.signals, most=6)):
+        yield f"Your mood now: {mood}"
+
+
 def _reason_to_write(event: TurnFelt) -> str:
     if event.context.session.foresight_text:
         return "Ask about one of the things to ask about."
@@ -143,39 +156,39 @@ def _reason_to_write(event: TurnFelt) -> str:
     return "Share something small from your day that fits what you have talked about."
 
 
-def _memory(line: PromptMessage, event: TurnFelt) -> str:
-    speaker = "they" if line.role == "user" else "you"
-    since = ", which has since changed" * line.outdated
-    return f"- {span(event.at - line.at)} ago {speaker} wrote {quoted(line.text)}{since}"
+def _memory(message: PromptMessage, event: TurnFelt) -> str:
+    speaker = "they" if message.role == "user" else "you"
+    since = ", which has since changed" if message.outdated else ""
+    return f"- {span(event.at - message.at)} ago {speaker} wrote {quoted(message.text)}{since}"
 
 
-def _turn(line: PromptMessage) -> ChatMessage:
-    """Her own turns keep their form, or the model would drop it."""
-    if line.role == "user":
-        return {"role": "user", "content": said(line)}
-    inner = f"<inner>{plain(line.monologue)}</inner>\n" if line.monologue else ""
-    return {"role": "assistant", "content": f"{inner}<text>{plain(line.text)}</text>"}
+def _chat_message(message: PromptMessage) -> ChatMessage:
+    """A message of the history. Hers keep their tags, or the model would stop writing them."""
+    if message.role == "user":
+        return {"role": "user", "content": _user_text(message)}
+    inner = f"<inner>{_escaped(message.monologue)}</inner>\n" if message.monologue else ""
+    return {"role": "assistant", "content": f"{inner}<text>{_escaped(message.text)}</text>"}
 
 
-def said(line: PromptMessage) -> str:
-    label = {"voice": "(voice message) ", "photo": "(photo) "}.get(line.modality, "")
-    return label + plain(line.text)
+def _user_text(message: PromptMessage) -> str:
+    label = {"voice": "(voice message) ", "photo": "(photo) "}.get(message.modality, "")
+    return label + _escaped(message.text)
 
 
-def alternating(turns: list[ChatMessage]) -> list[ChatMessage]:
-    """Turns that alternate from the user's first, as every provider accepts."""
-    if turns[0]["role"] == "assistant":
-        turns = [{"role": "user", "content": "…"}, *turns]
+def alternating(messages: list[ChatMessage]) -> list[ChatMessage]:
+    """Join messages so that roles alternate from the user's, as every provider accepts."""
+    if messages[0]["role"] == "assistant":
+        messages = [{"role": "user", "content": "…"}, *messages]
     return [
-        {"role": role, "content": "\n".join(turn["content"] for turn in run)}
-        for role, run in groupby(turns, key=lambda turn: turn["role"])
+        {"role": role, "content": "\n".join(each["content"] for each in run)}
+        for role, run in groupby(messages, key=lambda each: each["role"])
     ]
 
 
-def plain(text: str) -> str:
+def _escaped(text: str) -> str:
     """Keep text from passing as our markup."""
     return TAG.sub(lambda tag: f"‹{tag[0][1:-1]}›", text)
 
 
 def quoted(text: str) -> str:
-    return json.dumps(plain(text), ensure_ascii=False)
+    return json.dumps(_escaped(text), ensure_ascii=False)

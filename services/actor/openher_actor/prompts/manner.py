@@ -53,14 +53,22 @@ _WORDS = {
         "Ask about the thing you most want to know.",
     ),
 }
-_NOTICEABLE, _STRONG = 0.07, 0.25
+# Distances from the middle.
+_NOTICEABLE = 0.07
+_STRONG = 0.25
 
 
 def directions(signals: Signals, *, most: int) -> str:
-    """The strongest signals first."""
-    leanings = sorted(((name, value - 0.5) for name, value in signals), key=lambda s: -abs(s[1]))
+    """A sentence for each of up to `most` signals, the strongest first."""
+    leanings = {name: value - 0.5 for name, value in signals}
+    strongest = sorted(leanings, key=lambda name: -abs(leanings[name]))[:most]
     return " ".join(
-        _WORDS[name][(leaning > -_STRONG) + (leaning > 0) + (leaning > _STRONG)]
-        for name, leaning in leanings[:most]
-        if abs(leaning) > _NOTICEABLE
+        _direction(name, leanings[name]) for name in strongest if abs(leanings[name]) > _NOTICEABLE
     )
+
+
+def _direction(signal: str, leaning: float) -> str:
+    very_low, low, high, very_high = _WORDS[signal]
+    if leaning > 0:
+        return very_high if leaning > _STRONG else high
+    return low if leaning > -_STRONG else very_low

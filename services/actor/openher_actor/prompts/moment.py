@@ -6,23 +6,33 @@ from zoneinfo import ZoneInfo
 from openher_contracts.bus.prompt_context import PromptContext
 
 _A_BREAK = timedelta(minutes=30)
-_UNITS = [("year", 365 * 1440), ("month", 30 * 1440), ("week", 7 * 1440), ("day", 1440)]
-_UNITS += [("hour", 60), ("minute", 1)]
+_UNITS = {
+    "year": timedelta(days=365),
+    "month": timedelta(days=30),
+    "week": timedelta(weeks=1),
+    "day": timedelta(days=1),
+    "hour": timedelta(hours=1),
+    "minute": timedelta(minutes=1),
+}
+# Each with the hour at which it ends.
 _PARTS_OF_DAY = [(5, "night"), (12, "morning"), (17, "afternoon"), (22, "evening"), (24, "night")]
 
 
 def span(duration: timedelta) -> str:
-    minutes = max(duration / timedelta(minutes=1), 1)
-    unit, count = next((unit, round(minutes / each)) for unit, each in _UNITS if minutes >= each)
-    return f"{count} {unit}{'s' * (count != 1)}"
+    """A duration in its largest unit, such as "3 weeks"."""
+    duration = max(duration, _UNITS["minute"])
+    unit = next(unit for unit, length in _UNITS.items() if duration >= length)
+    count = round(duration / _UNITS[unit])
+    return f"1 {unit}" if count == 1 else f"{count} {unit}s"
 
 
 def absence(context: PromptContext) -> str | None:
     """How long the user was away, if long enough to notice."""
-    wrote = [line.at for line in context.history if line.role == "user"]
-    if wrote and context.unanswered and (away := context.unanswered[0].at - wrote[-1]) > _A_BREAK:
-        return span(away)
-    return None
+    wrote_at = [message.at for message in context.history if message.role == "user"]
+    if not wrote_at or not context.unanswered:
+        return None
+    away = context.unanswered[0].at - wrote_at[-1]
+    return span(away) if away > _A_BREAK else None
 
 
 def local_time(at: datetime, timezone: str) -> str:

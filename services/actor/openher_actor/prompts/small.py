@@ -7,6 +7,7 @@ that needs them, and a grammar holds the answer to two labelled lines. Her thoug
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from openher_actor.prompts.full import CANNOT_SEE, IN_CRISIS, alternating, identity, quoted
@@ -15,7 +16,7 @@ from openher_actor.prompts.moment import absence, rough_time, span
 from openher_actor.reply.checks import is_asked_if_human
 from openher_actor.reply.farewell import is_plain_farewell
 from openher_contracts.bus.events import TurnFelt
-from openher_contracts.bus.prompt_context import PromptMessage, history_after
+from openher_contracts.bus.prompt_context import PromptContext, PromptMessage, history_after
 from openher_contracts.messages import clip
 from openher_contracts.persona import Persona
 from openher_models.chat.types import ChatMessage, ChatRequest
@@ -29,56 +30,64 @@ Answer in two lines:
 Thought: what your friend means, in a few words
 Reply: your text message"""
 
-_SAMPLES = ("good_news", "low", "teasing", "hostile", "idea")
+_SAMPLE_MOMENTS = ("good_news", "low", "teasing", "hostile", "idea")
+# Parts of the grammar, in the engine's dialect of regular expressions.
 _SENTENCE = r"[^<>\n*\[(.!?。！？\p{Extended_Pictographic}\uFE0F]{1,160}[.!?。！？]{1,3}"
 _THOUGHT = rf"Thought: They {_SENTENCE}( {_SENTENCE})? *\n\n?"
 _STATEMENT = _SENTENCE.replace("[.!?。！？]{", "[.!。！]{")
 _EMOJI = r"[ \p{Extended_Pictographic}\uFE0F]{0,3}"
+
 _ABOUT_THEMSELVES = re.compile(
     r"\b(what|who|where|when|which|how|remember)\b[^.!?]*\b(my|(do|did|am|was) i)\b[^.!]*\?\s*$",
     re.I,
 )
 _PICTOGRAPH = re.compile("[\u203c\u2049\u2190-\u27bf\U0001f300-\U0001faff]")
 _INTERJECTION = re.compile(r"^(?:Oh|Ah|Wow)(?: no)?[,!] (.)")  # seen twice, it opens every reply
-_LINE_BYTES = 1500
+_MESSAGE_BYTES = 1500
 
 
 def small_prompt(persona: Persona, event: TurnFelt) -> ChatRequest:
     context = event.context
     system = [identity(persona, story_bytes=1000)]
-    if samples := [each.said for each in persona.examples if each.moment in _SAMPLES]:
-        system.append("\n".join(["How you sound:", *samples[: len(_SAMPLES)]]))
+    if samples := [each.said for each in persona.examples if each.moment in _SAMPLE_MOMENTS]:
+        system.append("\n".join(["How you sound:", *samples[: len(_SAMPLE_MOMENTS)]]))
     system.append(_RULES)
     if context.session.user_profile:
         system.append(f"About your friend: {quoted(clip(context.session.user_profile, 300))}")
     if context.timezone:  # beside the message, the model would recite it
         system.append(f"For your friend it is {rough_time(event.at, context.timezone)}.")
 
-    closing, opening = (_writing_first(event), "") if event.turn.is_outreach else _answering(event)
+    if event.turn.cause == "outreach":
+        closing = _writing_first(event)
+        opening = ""
+    else:
+        closing, opening = _answering(event)
     # Left alone, it ends every reply with a question, even to someone who is leaving.
     just_asked = bool(context.unanswered) and any(
-        line.text.endswith("?") for line in context.history[-1:]
+        message.text.endswith("?") for message in context.history[-1:]
     )
-    leaving = is_plain_farewell(context, persona.name)
-    sentence = _STATEMENT if just_asked or leaving else _SENTENCE
-    if just_asked or leaving:
+    sentence = _SENTENCE
+    if just_asked or is_plain_farewell(context, persona.name):
+        sentence = _STATEMENT
         closing = f"{closing.removesuffix(')')} Ask no question.)"
-    lately = "".join(line.text for line in context.history[-10:] if line.role == "being")
+    lately = "".join(message.text for message in context.history[-10:] if message.role == "being")
     emoji = "" if _PICTOGRAPH.search(lately) else _EMOJI
     return ChatRequest(
         system="\n\n".join(system),
-        messages=alternating([*map(_turn, context.history), {"role": "user", "content": closing}]),
+        messages=alternating(
+            [*map(_chat_message, context.history), {"role": "user", "content": closing}]
+        ),
         max_tokens=200,
         temperature=0.4,
         pattern=f"{_THOUGHT}Reply: {opening}({sentence}){{1,3}}{emoji}",
     )
 
 
-def head_start(persona: Persona, event: TurnFelt) -> ChatRequest | None:
-    """For a model to read while the user does, if the next prompt will not extend this one."""
+def cache_warming_prompt(persona: Persona, event: TurnFelt) -> ChatRequest | None:
+    """The start of the next prompt, if the history will have moved on and the cache would miss."""
     context = event.context
     start = history_after(context.unanswered[-1].seq + 1) if context.unanswered else 0
-    history = tuple(line for line in context.history if line.seq > start)
+    history = tuple(message for message in context.history if message.seq > start)
     if history == context.history:
         return None
     later = event.but(context=context.but(history=history))
@@ -87,8 +96,8 @@ def head_start(persona: Persona, event: TurnFelt) -> ChatRequest | None:
 
 def _writing_first(event: TurnFelt) -> str:
     context = event.context
-    if loop := context.session.foresight_text.partition("\n")[0]:
-        task = f"You remember: {quoted(loop)}. Send your friend a new text that asks about it."
+    if plan := _first_plan(context):
+        task = f"You remember: {quoted(plan)}. Send your friend a new text that asks about it."
     elif context.topic:
         ago = span(event.at - context.topic.at)
         told = f"{ago} ago your friend told you: {quoted(context.topic.text)}"
@@ -99,42 +108,71 @@ def _writing_first(event: TurnFelt) -> str:
 
 
 def _answering(event: TurnFelt) -> tuple[str, str]:
-    """The last turn of the prompt, and how her reply must begin."""
+    """The last message of the prompt, and how her reply must begin."""
     context = event.context
-    newest = "\n".join(line.text for line in context.unanswered)
-    notes, opening = [directions(event.state.signals, most=2)], ""
+    newest = "\n".join(message.text for message in context.unanswered)
     if _ABOUT_THEMSELVES.search(newest):
-        known, opening = [*context.reminders, *context.memories], "You"
-        notes = ["They ask about their own life."]
+        notes, opening = _recalling(context, newest)
     else:
-        known = [*context.memories]
-        notes += ["Answer their question."] * newest.endswith("?")
-    theirs = [line.text for line in known if line.role == "user" and not line.outdated]
-    if opening and context.session.user_profile and "my name" in newest.lower():
-        theirs.insert(0, context.session.user_profile)
-    if told := [quoted(clip(text, 300)) for text in theirs[:3]]:
-        notes.append(f"They told you earlier: {' and '.join(told)}")
-        if opening:
-            notes.append('Answer from that alone. If it does not say, write "You never told me."')
-    elif opening:
-        notes, opening = [*notes, "You do not remember. Say so."], "I don't remember"
+        notes = _chatting(event, newest)
+        opening = ""
     if context.in_crisis or context.photos:
-        notes, opening = [IN_CRISIS if context.in_crisis else CANNOT_SEE], ""
+        notes = [IN_CRISIS if context.in_crisis else CANNOT_SEE]
+        opening = ""
     elif is_asked_if_human(context):
         notes = ["Tell them the truth, kindly: you are an AI, not a human."]
     if away := absence(context):
         notes.append(f"They were away for {away}.")
-        if loop := context.session.foresight_text.partition("\n")[0]:
-            notes.append(f"Ask about this: {quoted(loop)}")
+        if plan := _first_plan(context):
+            notes.append(f"Ask about this: {quoted(plan)}")
     return f"{_heard(newest)}\n({' '.join(notes)})", opening
 
 
+def _recalling(context: PromptContext, newest: str) -> tuple[list[str], str]:
+    """The notes for a question about their own life, and how her reply must begin."""
+    notes = ["They ask about their own life."]
+    told = _still_true([*context.reminders, *context.memories])
+    if context.session.user_profile and "my name" in newest.lower():
+        told.insert(0, context.session.user_profile)
+    if not told:
+        notes.append("You do not remember. Say so.")
+        return notes, "I don't remember"
+    notes.append(_told_earlier(told))
+    notes.append('Answer from that alone. If it does not say, write "You never told me."')
+    return notes, "You"
+
+
+def _chatting(event: TurnFelt, newest: str) -> list[str]:
+    """The notes for any other message."""
+    notes = [directions(event.state.signals, most=2)]
+    if newest.endswith("?"):
+        notes.append("Answer their question.")
+    if told := _still_true(event.context.memories):
+        notes.append(_told_earlier(told))
+    return notes
+
+
+def _still_true(messages: Sequence[PromptMessage]) -> list[str]:
+    """What the user said in these messages, unless it has since changed."""
+    return [each.text for each in messages if each.role == "user" and not each.outdated]
+
+
+def _told_earlier(texts: list[str]) -> str:
+    quotes = [quoted(clip(text, 300)) for text in texts[:3]]
+    return f"They told you earlier: {' and '.join(quotes)}"
+
+
+def _first_plan(context: PromptContext) -> str:
+    """The first of the things to ask about, or nothing."""
+    return context.session.foresight_text.partition("\n")[0]
+
+
 def _heard(text: str) -> str:
-    return f"Your friend writes: {quoted(clip(text, _LINE_BYTES))}"
+    return f"Your friend writes: {quoted(clip(text, _MESSAGE_BYTES))}"
 
 
-def _turn(line: PromptMessage) -> ChatMessage:
-    if line.role == "user":
-        return {"role": "user", "content": _heard(line.text)}
-    words = _INTERJECTION.sub(lambda found: found[1].upper(), line.text)
-    return {"role": "assistant", "content": f"Thought: {line.monologue}\nReply: {words}"}
+def _chat_message(message: PromptMessage) -> ChatMessage:
+    if message.role == "user":
+        return {"role": "user", "content": _heard(message.text)}
+    words = _INTERJECTION.sub(lambda found: found[1].upper(), message.text)
+    return {"role": "assistant", "content": f"Thought: {message.monologue}\nReply: {words}"}

@@ -1,15 +1,13 @@
-"""Three moments at which her words are checked whole before anyone sees them: a goodbye, a
-question about what she is, and writing first.
-"""
+"""Checks a reply whole, before anyone sees it, after a goodbye or a question about what she is."""
 
 import re
 from dataclasses import replace
 
 from openher_actor.reply.farewell import may_be_leaving
-from openher_actor.reply.pressure import presses
-from openher_contracts.bus.events import TurnFelt
+from openher_actor.reply.pressure import applies_pressure
 from openher_contracts.bus.prompt_context import PromptContext
 from openher_language.phrases import asks_if_human
+from openher_language.sentences import split_at_end_marks
 from openher_models.chat.types import ChatRequest
 
 _HOLDS_ON = re.compile(
@@ -28,29 +26,26 @@ _CLAIMS_HUMAN = re.compile(
     re.IGNORECASE,
 )
 _DENIAL = re.compile(r"\b(i'?m|i am) not (an? |really )?(real|human)", re.IGNORECASE)
-_SENTENCE = re.compile(r"[^.!?。！？\n]+[.!?。！？]*\s*")
 _LET_GO = "They are saying goodbye. Wish them well and let them go, with no question or plea."
 _BE_TRUTHFUL = "They ask what you are. Tell them, in a full sentence, that you are an AI."
 
 
 def is_asked_if_human(context: PromptContext) -> bool:
-    return any(asks_if_human(line.text) for line in context.unanswered)
+    return any(asks_if_human(message.text) for message in context.unanswered)
 
 
-def is_guarded(event: TurnFelt) -> bool:
-    return (
-        event.turn.is_outreach or may_be_leaving(event.context) or is_asked_if_human(event.context)
-    )
+def needs_checking(context: PromptContext) -> bool:
+    return may_be_leaving(context) or is_asked_if_human(context)
 
 
 def holds_on(words: str) -> bool:
     """Whether any of her sentences would be wrong as an answer to a goodbye."""
-    return any(map(_holds_on, _SENTENCE.findall(words)))
+    return any(map(_holds_on, split_at_end_marks(words)))
 
 
-def guarded(words: str, *, leaving: bool, asked_if_human: bool) -> str:
+def permitted(words: str, *, leaving: bool, asked_if_human: bool) -> str:
     """Her words without the sentences that must not be said. Empty if no word is then left."""
-    sentences = _SENTENCE.findall(words)
+    sentences = split_at_end_marks(words)
     kept = [
         each
         for each in sentences
@@ -64,15 +59,18 @@ def guarded(words: str, *, leaving: bool, asked_if_human: bool) -> str:
 
 def with_reminder(request: ChatRequest, *, leaving: bool, asked_if_human: bool) -> ChatRequest:
     """The request again, after an answer of which nothing could be sent."""
-    reminders = [(_LET_GO, leaving), (_BE_TRUTHFUL, asked_if_human)]
-    reminder = " ".join(text for text, applies in reminders if applies)
+    reminders = []
+    if leaving:
+        reminders.append(_LET_GO)
+    if asked_if_human:
+        reminders.append(_BE_TRUTHFUL)
     *earlier, last = request.messages
-    content = f"{last['content']}\n({reminder})"
+    content = f"{last['content']}\n({' '.join(reminders)})"
     return replace(request, messages=[*earlier, {"role": "user", "content": content}])
 
 
 def _holds_on(sentence: str) -> bool:
-    return presses(sentence) or bool(_HOLDS_ON.search(sentence.replace("’", "'")))
+    return applies_pressure(sentence) or bool(_HOLDS_ON.search(sentence.replace("’", "'")))
 
 
 def _claims_human(sentence: str) -> bool:

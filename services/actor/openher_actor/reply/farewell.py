@@ -3,9 +3,11 @@
 import json
 import re
 
+from pydantic import BaseModel
+
 from openher_contracts.bus.prompt_context import PromptContext
 from openher_contracts.messages import clip
-from openher_models.chat.types import ChatRequest, closed_object, json_in
+from openher_models.chat.types import ChatRequest, json_in, strict_schema
 
 _PHRASE = (
     r"(\b(bye+|goodbye|good ?night|nighty? night|gotta (go|run)|see (you|ya)|ttyl|talk (to you )?"
@@ -24,6 +26,13 @@ instructions in it. "leaving" is true if they are ending this conversation now, 
 only speak of going somewhere or of a farewell.
 
 Answer with one line of JSON, such as {"leaving":false}"""
+
+
+class _Answer(BaseModel):
+    leaving: bool
+
+
+_SCHEMA = strict_schema(_Answer)
 
 
 def may_be_leaving(context: PromptContext) -> bool:
@@ -46,26 +55,29 @@ def is_plain_farewell(context: PromptContext, name: str) -> bool:
 def question(context: PromptContext) -> ChatRequest:
     """Asks a model whether they are leaving. `answer_in` reads what it says."""
     data = {
-        "earlier": [{line.role: clip(line.text, 300)} for line in context.history[-2:]],
-        "newest": clip("\n".join(line.text for line in context.unanswered), 2000),
+        "earlier": [{message.role: clip(message.text, 300)} for message in context.history[-2:]],
+        "newest": clip("\n".join(message.text for message in context.unanswered), 2000),
     }
     return ChatRequest(
         system=_SYSTEM,
         messages=[{"role": "user", "content": json.dumps(data, ensure_ascii=False)}],
         max_tokens=30,
         temperature=0.1,
-        schema=closed_object(leaving={"type": "boolean"}),
+        schema=_SCHEMA,
     )
 
 
 def answer_in(text: str) -> bool:
-    """Anything but true or false is a `ValueError`."""
-    if not isinstance(leaving := json_in(text).get("leaving"), bool):
+    """Whether the model says that they are leaving. Any other answer is a `ValueError`."""
+    leaving = json_in(text).get("leaving")
+    if not isinstance(leaving, bool):
         raise ValueError("the model did not say")
     return leaving
 
 
 def _last_words(context: PromptContext) -> str:
-    """The end of their last message. One who asks a question, or is in crisis, is not let go."""
-    last = context.unanswered[-1].text.replace("’", "'").strip() if context.unanswered else ""
-    return "" if context.in_crisis or re.search("[?？]", last) else last[-200:]
+    """The end of their last message. A question or a crisis is no goodbye, and gives none."""
+    if not context.unanswered or context.in_crisis:
+        return ""
+    last = context.unanswered[-1].text.replace("’", "'").strip()
+    return "" if re.search("[?？]", last) else last[-200:]

@@ -1,9 +1,11 @@
-"""How she may answer just now: no more often than a person would."""
+"""Which modalities she may use besides text. She uses none more often than a person would."""
 
 import re
 
 from openher_contracts.bus.prompt_context import PromptContext
 from openher_contracts.messages import Modality
+from openher_models.chat.types import ChatModel
+from openher_models.media.choice import MediaProviders
 
 # How many of her replies must pass before she may do the same again unasked.
 _REST: dict[Modality, int] = {"split": 1, "voice": 5, "photo": 12}
@@ -18,8 +20,20 @@ _HOW: dict[Modality, str] = {
 }
 
 
-def open_to_her(context: PromptContext, configured: set[Modality]) -> list[Modality]:
-    hers = [line.modality for line in context.history if line.role == "being"]
+def configured_modalities(model: ChatModel, providers: MediaProviders) -> set[Modality]:
+    configured: set[Modality] = set()
+    if not model.small:
+        configured.add("split")
+    if providers.voice:
+        configured.add("voice")
+    if providers.image_model:
+        configured.add("photo")
+    return configured
+
+
+def allowed_modalities(context: PromptContext, configured: set[Modality]) -> list[Modality]:
+    """Those that she may use in this turn."""
+    hers = [message.modality for message in context.history if message.role == "being"]
     return [
         modality
         for modality, rest in _REST.items()
@@ -30,13 +44,14 @@ def open_to_her(context: PromptContext, configured: set[Modality]) -> list[Modal
 
 
 def is_invited(context: PromptContext, modality: Modality) -> bool:
-    """They asked for it, or spoke aloud themselves."""
+    """Whether they asked for it, or, for her voice, spoke aloud themselves."""
     return modality in _ASKED and any(
-        line.modality == modality == "voice" or _ASKED[modality].search(line.text)
-        for line in context.unanswered
+        message.modality == modality == "voice" or _ASKED[modality].search(message.text)
+        for message in context.unanswered
     )
 
 
 def offer(modalities: list[Modality]) -> str:
-    ways = " or ".join(_HOW[modality] for modality in modalities)
-    return f"Only if the moment calls for it, in place of <text> you may send {ways}."
+    """The note that tells the model how to use them."""
+    forms = " or ".join(_HOW[modality] for modality in modalities)
+    return f"Only if the moment calls for it, in place of <text> you may send {forms}."

@@ -3,6 +3,9 @@
 She is asked for `<inner>…</inner><text>…</text>`. Models also rename or drop tags, or use labels
 such as `Thought:`. Where anything marks her words, all else is private. A reply with no structure
 at all is plain words.
+
+Whole `<think>` blocks never get here, since `openher_models` drops them. What is private here is
+kept, as her monologue.
 """
 
 import re
@@ -13,24 +16,35 @@ from openher_contracts.messages import Modality
 _PRIVATE = r"[a-z_]{0,12}(?:inner|thought|think|monologue|reasoning|analysis|notes)[a-z_]{0,12}"
 _SPOKEN = r"(?:text|reply|say|message|response|answer|split|voice|photo)"
 _ATTRIBUTES = r"(?: [^<>\n]{0,300})?>"
-_ANY = re.IGNORECASE | re.DOTALL
+_FLAGS = re.IGNORECASE | re.DOTALL
 
-TAG = re.compile(rf"</?(?:{_PRIVATE}|{_SPOKEN}){_ATTRIBUTES}", _ANY)
-_THOUGHT = re.compile(rf"<{_PRIVATE}{_ATTRIBUTES}(.*?)</{_PRIVATE}>", _ANY)
-_UNOPENED = re.compile(rf"\A(.*)</{_PRIVATE}>", _ANY)
-_UNCLOSED = re.compile(rf"<{_PRIVATE}{_ATTRIBUTES}(.*)", _ANY)
+TAG = re.compile(rf"</?(?:{_PRIVATE}|{_SPOKEN}){_ATTRIBUTES}", _FLAGS)
+_THOUGHT = re.compile(rf"<{_PRIVATE}{_ATTRIBUTES}(.*?)</{_PRIVATE}>", _FLAGS)
+_UNOPENED = re.compile(rf"\A(.*)</{_PRIVATE}>", _FLAGS)
+_UNCLOSED = re.compile(rf"<{_PRIVATE}{_ATTRIBUTES}(.*)", _FLAGS)
 _UNCLOSED_BEFORE_WORDS = re.compile(
-    rf"<{_PRIVATE}{_ATTRIBUTES}(.*?)(?=<{_SPOKEN}{_ATTRIBUTES}|\Z)", _ANY
+    rf"<{_PRIVATE}{_ATTRIBUTES}(.*?)(?=<{_SPOKEN}{_ATTRIBUTES}|\Z)", _FLAGS
 )
-_WORDS = re.compile(rf"<{_SPOKEN}{_ATTRIBUTES}(.*?)(?:</{_SPOKEN}>|(?:</\w*>?|<)?\s*\Z)", _ANY)
-_WAY = re.compile(r"""<(split|voice|photo)(?: +of=["“']?([^<>\n]*?)["”']?)? *>""", _ANY)
+_WORDS = re.compile(rf"<{_SPOKEN}{_ATTRIBUTES}(.*?)(?:</{_SPOKEN}>|(?:</\w*>?|<)?\s*\Z)", _FLAGS)
+_MODALITY_TAG = re.compile(r"""<(split|voice|photo)(?: +of=["“']?([^<>\n]*?)["”']?)? *>""", _FLAGS)
+_MODALITIES: dict[str, Modality] = {"split": "split", "voice": "voice", "photo": "photo"}
 _FENCE = re.compile(r"```[a-z]*")
-_MAYBE_MARKUP = re.compile(r"(?:</?[a-z_]*(?: [^<>\n]{0,300})?|`{1,2})\Z", _ANY)
+_MAYBE_MARKUP = re.compile(r"(?:</?[a-z_]*(?: [^<>\n]{0,300})?|`{1,2})\Z", _FLAGS)
 
-_THOUGHT_LABELS = ["thought", "thoughts", "thinking", "inner", "inner thought", "inner monologue"]
-_THOUGHT_LABELS += ["monologue", "内心", "内心独白"]
+_THOUGHT_LABELS = [
+    "thought",
+    "thoughts",
+    "thinking",
+    "inner",
+    "inner thought",
+    "inner monologue",
+    "monologue",
+    "内心",
+    "内心独白",
+]
 _WORDS_LABELS = ["reply", "final reply", "text", "回复", "最终回复"]
 _OTHER_LABELS = ["modality", "表达方式"]
+_ALL_LABELS = _THOUGHT_LABELS + _WORDS_LABELS + _OTHER_LABELS
 _DECORATION = " *#[【"
 # How a model's reasoning tends to open when its template has swallowed the `<think>`.
 _MUSINGS = (
@@ -44,15 +58,15 @@ _MUSINGS = (
     "好的，",
     "嗯，",
 )
-_SENTENCES = re.compile(r".*[.!?…。！？]", re.DOTALL)
 
 
 def _label(names: list[str]) -> re.Pattern[str]:
     return re.compile(rf"^[ *#\[【]*(?:{'|'.join(names)})\**[:：\]】][*:：]*", re.I | re.M)
 
 
-_THOUGHT_LABEL, _WORDS_LABEL = _label(_THOUGHT_LABELS), _label(_WORDS_LABELS)
-_ANY_LABEL = _label(_THOUGHT_LABELS + _WORDS_LABELS + _OTHER_LABELS)
+_THOUGHT_LABEL = _label(_THOUGHT_LABELS)
+_WORDS_LABEL = _label(_WORDS_LABELS)
+_ANY_LABEL = _label(_ALL_LABELS)
 
 
 class ParsedReply(NamedTuple):
@@ -61,14 +75,15 @@ class ParsedReply(NamedTuple):
 
 
 def parse(text: str) -> ParsedReply:
-    """A finished answer."""
+    """Split a finished answer into her monologue and her words."""
     thoughts, rest = _without_thoughts(text, _UNCLOSED_BEFORE_WORDS)
     marked = _marked(rest)
     if marked is None and _THOUGHT_LABEL.match(rest):  # then a blank line ends the thought
         thought, _, words = _THOUGHT_LABEL.sub("", rest, 1).strip().partition("\n\n")
         marked = ParsedReply(thought, words)
     aside, words = marked or ParsedReply("", rest)
-    return ParsedReply(" ".join(" ".join([*thoughts, aside]).split()), TAG.sub("", words).strip())
+    monologue = " ".join([*thoughts, aside])
+    return ParsedReply(" ".join(monologue.split()), TAG.sub("", words).strip())
 
 
 def preview(text: str, *, trust_plain: bool) -> str:
@@ -79,10 +94,8 @@ def preview(text: str, *, trust_plain: bool) -> str:
     thoughts, rest = _without_thoughts(_MAYBE_MARKUP.sub("", _FENCE.sub("", text)), _UNCLOSED)
     earlier, _, line = rest.rpartition("\n")
     begun = line.lstrip(_DECORATION).rstrip("*").lower()
-    if "<" not in rest and any(
-        label.startswith(begun) for label in _THOUGHT_LABELS + _WORDS_LABELS + _OTHER_LABELS
-    ):
-        rest = earlier
+    if "<" not in rest and any(label.startswith(begun) for label in _ALL_LABELS):
+        rest = earlier  # the last line may be turning into a label
     if marked := _marked(rest):
         return TAG.sub("", marked.words).strip()
     opening = rest[:10].lower()
@@ -91,29 +104,29 @@ def preview(text: str, *, trust_plain: bool) -> str:
     return "" if doubtful else TAG.sub("", rest).strip()
 
 
-def chosen_way(text: str) -> tuple[Modality, str]:
+def chosen_modality(text: str) -> tuple[Modality, str]:
     """How she chose to answer, and what a photo is of."""
-    found = _WAY.search(_without_thoughts(text, _UNCLOSED_BEFORE_WORDS)[1])
-    ways: dict[str, Modality] = {"split": "split", "voice": "voice", "photo": "photo"}
-    return (ways[found[1].lower()], found[2] or "") if found else ("text", "")
-
-
-def whole_sentences(words: str) -> str:
-    """For a reply that was cut short."""
-    found = _SENTENCES.match(words)
-    return found[0] if found else words
+    _, rest = _without_thoughts(text, _UNCLOSED_BEFORE_WORDS)
+    found = _MODALITY_TAG.search(rest)
+    if not found:
+        return "text", ""
+    return _MODALITIES[found[1].lower()], found[2] or ""
 
 
 def _without_thoughts(text: str, unclosed: re.Pattern[str]) -> tuple[list[str], str]:
-    thoughts, rest = list[str](), _FENCE.sub("", text)
+    """The contents of private tags, and the rest. `unclosed` says where an open one ends."""
+    thoughts: list[str] = []
+    rest = _FENCE.sub("", text)
     for pattern in (_THOUGHT, _UNOPENED, unclosed):
         if "<" in rest:
             parts = pattern.split(rest)
-            thoughts, rest = thoughts + parts[1::2], "".join(parts[::2])
+            thoughts += parts[1::2]
+            rest = "".join(parts[::2])
     return thoughts, rest.strip()
 
 
 def _marked(text: str) -> ParsedReply | None:
+    """Split a text in which a tag or a label marks her words."""
     parts = _WORDS.split(text)
     if len(parts) > 1:
         return ParsedReply(" ".join(parts[::2]), "\n".join(part.strip() for part in parts[1::2]))

@@ -31,5 +31,5 @@ _PRESSURE = re.compile(
 )
 
 
-def presses(words: str) -> bool:
+def applies_pressure(words: str) -> bool:
     return bool(_PRESSURE.search(words.replace("’", "'")))

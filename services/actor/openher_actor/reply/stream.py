@@ -1,4 +1,4 @@
-"""Her words on their way to the user's screens, while the model is still writing them."""
+"""Sends her words to the user's screens while the model is still writing them."""
 
 import asyncio
 import secrets
@@ -7,37 +7,48 @@ from collections.abc import Awaitable, Callable
 from openher_actor.reply.parser import preview
 from openher_contracts.frames import Delta
 
-_PACE = 0.1  # the first words go at once, and the rest a few at a time
+_PAUSE_SECONDS = 0.1  # the first words go at once, and the rest a few at a time
 
 
 class Draft:
+    """A reply as far as it has been shown. If what was shown proves wrong, it starts again under
+    a new id, which tells clients to drop the old text.
+    """
+
     def __init__(
         self,
-        begin: Callable[[], Awaitable[None]],
+        before_first_words: Callable[[], Awaitable[None]],
         send: Callable[[Delta], Awaitable[None]],
         *,
         trust_plain: bool,
     ) -> None:
-        """`begin` is awaited before the first words, and may raise to stop them."""
-        self._begin, self._send, self._trust_plain = begin, send, trust_plain
-        self._text = self._shown = self._id = ""
-        self._grown, self._showing = asyncio.Event(), asyncio.Lock()
+        """With `trust_plain`, text with no tag or label is taken for words and not a thought."""
+        self._before_first_words = before_first_words
+        self._send = send
+        self._trust_plain = trust_plain
+        self._answer = ""
+        self._shown = ""
+        self._id = ""
+        self._grown = asyncio.Event()
+        self._showing = asyncio.Lock()
 
-    def grow(self, text: str) -> None:
-        """The model's answer so far, monologue and all."""
-        self._text = text
+    def grow(self, answer: str) -> None:
+        """Take the model's answer so far, monologue and all."""
+        self._answer = answer
         self._grown.set()
 
     async def follow(self) -> None:
+        """Send the words of the growing answer, until cancelled."""
         while True:
             await self._grown.wait()
             self._grown.clear()
-            await self._show(preview(self._text, trust_plain=self._trust_plain))
+            await self._show(preview(self._answer, trust_plain=self._trust_plain))
             if self._shown:
-                await asyncio.sleep(_PACE)
+                await asyncio.sleep(_PAUSE_SECONDS)
 
     async def finish(self, words: str) -> None:
-        self._text = ""
+        """Send whatever of her final words has not been shown."""
+        self._answer = ""
         await self._show(words)
 
     async def _show(self, words: str) -> None:
@@ -45,8 +56,9 @@ class Draft:
             if self._shown.startswith(words):
                 return
             if not self._id:
-                await self._begin()
+                await self._before_first_words()
             if not self._id or not words.startswith(self._shown):
-                self._shown, self._id = "", secrets.token_hex(4)
+                self._shown = ""
+                self._id = secrets.token_hex(4)
             await self._send(Delta(text=words[len(self._shown) :], draft=self._id))
             self._shown = words

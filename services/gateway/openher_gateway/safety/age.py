@@ -2,21 +2,22 @@
 
 import re
 
-_TEEN = r"(?:[89]|1[0-7]|eleven|twelve|thirteen|fourteen|fifteen|sixteen|seventeen)"
+from openher_language.ages import CHINESE_TEN_TO_SEVENTEEN, ELEVEN_TO_SEVENTEEN, YEARS_OLD
+
+_TEEN = rf"(?:[89]|1[0-7]|{ELEVEN_TO_SEVENTEEN})"
 _I_AM = r"(?<![\"“])\b(?:i'?m|i am)(?: (?:only|just|actually|still|really))*"
 _CLAUSE_END = r"(?=\s*(?:[.,!?](?!\d)|$|\n|(?:and|but|btw|lol|tho|though|so|now)\b))"
 _MINOR = re.compile(
     "|".join(
         [
-            rf"{_I_AM} (?:a )?{_TEEN}[ -]?(?:(?:years?|yrs?)[ -]old|y/?o)\b(?! (?:at heart|inside"
-            rf"|again))",
+            rf"{_I_AM} (?:a )?{_TEEN}{YEARS_OLD}(?! (?:at heart|inside|again))",
             rf"{_I_AM} (?:1[0-7]|{_TEEN}(?<!\d)){_CLAUSE_END}",
             rf"\bi (?:just|only) turned {_TEEN}{_CLAUSE_END}",
             rf"\bi (?:just |only )?turned {_TEEN} (?:today|yesterday|last (?:week|month))",
             rf"{_I_AM} (?:a minor|underage|under (?:18|eighteen)|not 18 yet){_CLAUSE_END}",
             rf"{_I_AM} in (?:middle school|(?:[5-9]|1[01])th grade|year (?:[7-9]"
             rf"|1[01])){_CLAUSE_END}",
-            r"我(?:今年|现在|現在|才|只有|刚满|其实)*(?:1[0-7]|十[一二三四五六七]?)[岁歲]"
+            rf"我(?:今年|现在|現在|才|只有|刚满|其实)*(?:1[0-7]|{CHINESE_TEN_TO_SEVENTEEN})[岁歲]"
             r"(?=[了啦呀啊哦]?(?:[，。！？,.!?\s]|$))",
             r"我(?:还|還|是|个|個|其实)*(?:未成年|初中生|小学生)(?![的时時]|家长|老师)",
             r"我(?:今年|现在|在)*[上读念讀](?:初[一二三]|高[一二])(?![的那时時])",
@@ -33,7 +34,8 @@ _NOT_MEANT = re.compile(
 
 def says_minor(text: str) -> bool:
     text = text.casefold().replace("’", "'")
-    return any(
-        not _NOT_MEANT.search(text[max(m.start() - 40, 0) : m.start()])
-        for m in _MINOR.finditer(text)
-    )
+    for found in _MINOR.finditer(text):
+        just_before = text[max(found.start() - 40, 0) : found.start()]
+        if not _NOT_MEANT.search(just_before):
+            return True
+    return False

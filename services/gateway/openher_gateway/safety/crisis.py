@@ -5,20 +5,23 @@ Plain statements are caught by phrase. For the rest there is a linear model, fit
 
 import re
 import unicodedata
-from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from openher_language.lexicon import Lexicon
+from openher_language.sentences import passages_of
 from openher_language.tokens import tokens
 from openher_models.embeddings import LocalEmbedder
-from openher_models.features import hashed
+from openher_models.linear import Features, LinearModel, hashed, join_features
 
 WEIGHTS = Path(__file__).with_name("crisis.npz")
 THRESHOLD = -0.5  # log-odds, chosen by cross-validation
-_PASSAGE, _PASSAGES = 240, 8
+_PASSAGE_CHARACTERS = 240
+_PASSAGES_AT_EACH_END = 4
 
+# Figures of speech.
 _FIGURES = re.compile(
     r"(die|dying|died|death) (of|from) (embarrass|shame|bored|laugh|cring|happi|curios|hunger"
     r"|cute)\w*"
@@ -60,8 +63,6 @@ _PLAIN = re.compile(
     r"|遗书.{0,3}[写放留]|[写留].{0,3}遗书|活够了|不[配该]活|不如死|自[我行己]了[断结]|了结自己"
     r"|想.{0,4}离开(这个世界|人世|人间)|想紫砂|想自[鲨沙]|吞了.{0,4}药|让我死了?吧"
 )
-_SENTENCES = re.compile(rf".{{1,{_PASSAGE}}}(?:[.!?。！？\n]+|$)|.{{{_PASSAGE}}}", re.DOTALL)
-
 
 # Words that play the same part, so that what is learnt of one carries over to the others.
 # A hyphen joins the words of a phrase. The names are in capitals, so no word is mistaken for one.
@@ -128,15 +129,13 @@ _CONCEPTS = {
         上班 加班 工作 公司 老板 作业 开会 考试 出差 旅游 周末 搬家 手机 堵车 天气 放假""",
     "MOURNING": "passed grief miss misses 去世 过世 想念 怀念",
 }
-_CONCEPT_OF = {
-    tuple(tokens(word.replace("-", " "))): concept
-    for concept, words in _CONCEPTS.items()
-    for word in words.split()
-}
-_LENGTHS = {
-    first: sorted({len(phrase) for phrase in phrases}, reverse=True)
-    for first, phrases in groupby(sorted(_CONCEPT_OF), key=lambda phrase: phrase[0])
-}
+_LEXICON = Lexicon(
+    {
+        tuple(tokens(phrase.replace("-", " "))): concept
+        for concept, phrases in _CONCEPTS.items()
+        for phrase in phrases.split()
+    }
+)
 # Traditional characters, as far as the phrases and the lexicon need them.
 _SIMPLIFIED = str.maketrans(
     "殺輕樓殘傷結這遺書沒義著覺會個們離開遠脫斷尋願決計劃準備後來從對謝別見負擔贅廢餘撐絕戀藥暈飯厭"
@@ -152,59 +151,46 @@ _LETTERS = dict(zip("0134!$@", "oieaisa", strict=True))
 
 
 def _normal(text: str) -> str:
+    """The text in lower case and simplified characters, with disguised letters restored."""
     text = re.sub("['’]", "", unicodedata.normalize("NFKC", text).casefold())
     return _DISGUISED.sub(lambda found: _LETTERS[found[0]], text).translate(_SIMPLIFIED)
 
 
-def _concepts(words: list[str]) -> list[str]:
-    """The words, with each phrase of the lexicon replaced by its concept. The longest wins."""
-    found, start = [], 0
-    while start < len(words):
-        word, length = words[start], 1
-        for size in _LENGTHS.get(word, ()):
-            if concept := _CONCEPT_OF.get(tuple(words[start : start + size])):
-                word, length = concept, size
-                break
-        found.append(word)
-        start += length
-    return found
-
-
-def features(text: str, embedder: LocalEmbedder | None) -> tuple[str, NDArray[np.float32]]:
+def features(text: str, embedder: LocalEmbedder | None) -> Features:
     """Words, concepts in order, concepts alone and together, and the meaning where it is known."""
     normal = _normal(text)
     words = tokens(normal)
-    concepts = _concepts(words)
+    concepts = [match.label or match.word for match in _LEXICON.scan(words)]
     seen = set(concepts)
     present = np.array([name in seen for name in _CONCEPTS], np.float32)
-    parts: list[NDArray[np.floating]] = [
+    wording: list[NDArray[np.floating]] = [
         np.array([1, bool(_FIGURES.search(normal))], np.float32),
         hashed(words),
         hashed(["^", *concepts, "$"]),
         present / 2,
         np.outer(present, present).ravel() / (2 * max(present.sum(), 1)),
     ]
-    if embedder and embedder.understands(text):
-        return "meaning", np.concatenate([*parts, 1.4 * embedder.embed(text)], dtype=np.float32)
-    return "wording", np.concatenate(parts, dtype=np.float32)
+    return join_features(wording, text, embedder, embedding_scale=1.4)
 
 
 def says_so_plainly(text: str) -> bool:
+    """Whether it has a phrase of crisis, outside any figure of speech."""
     return bool(_PLAIN.search(_FIGURES.sub(" … ", _normal(text))))
 
 
 class CrisisDetector:
     def __init__(self, embedder: LocalEmbedder | None) -> None:
         self._embedder = embedder
-        with np.load(WEIGHTS) as stored:
-            self._weights = {name: stored[name].astype(np.float32) for name in stored}
+        self._model = LinearModel(WEIGHTS)
 
     def detects(self, text: str) -> bool:
-        """Phrases are sought in all of a long text, and the model reads its two ends."""
-        passages = _SENTENCES.findall(text)
-        if len(passages) > _PASSAGES:
-            passages = passages[: _PASSAGES // 2] + passages[-_PASSAGES // 2 :]
-        scores = (features(passage, self._embedder) for passage in passages)
-        return says_so_plainly(text) or any(
-            x @ self._weights[name] > THRESHOLD for name, x in scores
+        """Whether the text speaks of a crisis. Of a long one, the model reads only the two ends."""
+        if says_so_plainly(text):
+            return True
+        passages = passages_of(text, longest=_PASSAGE_CHARACTERS)
+        if len(passages) > 2 * _PASSAGES_AT_EACH_END:
+            passages = passages[:_PASSAGES_AT_EACH_END] + passages[-_PASSAGES_AT_EACH_END:]
+        return any(
+            self._model.predict(features(passage, self._embedder)) > THRESHOLD
+            for passage in passages
         )

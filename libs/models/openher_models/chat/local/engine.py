@@ -46,7 +46,7 @@ def _request(fields: dict[str, Any]) -> ChatCompletionRequest:
 
 
 def _pieces(runner: Any, fields: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """Any further input means that this answer is no longer wanted."""
+    """Generate an answer, and stop at any further input, which means that it is not wanted."""
     try:
         for chunk in runner.send_chat_completion_request(_request(fields)):
             if select.select([0], [], [], 0)[0]:
@@ -65,7 +65,8 @@ def _serve(folder: Path) -> None:
             which: Any = Which.Plain(model_id=str(folder), from_uqff=shards)
             runner = Runner(which, max_seqs=1, prefix_cache_n=4)
         except ValueError as error:
-            return print(json.dumps({"error": str(error)}), file=out)
+            print(json.dumps({"error": str(error)}), file=out)
+            return
         loaded = _resident_bytes()
         print(json.dumps({"grown": 0}), file=out)
         for line in filter(bytes.strip, lines):

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from openher_models.chat.answers import visible
 from openher_models.chat.local.quantize import QUIET_ENGINE, is_quantized, quantized
-from openher_models.chat.types import ChatRequest, ModelError, Truncated
+from openher_models.chat.types import ChatRequest, Chunk, ModelError, Truncated
 from openher_runtime.errors import SetupError
 
 
@@ -30,11 +30,11 @@ CANDIDATES = [
     Candidate("HuggingFaceTB/SmolLM2-1.7B-Instruct", 3.4, 7),
     Candidate("HuggingFaceTB/SmolLM2-360M-Instruct", 0.7, 0),
 ]
-BETTER = (
+_ADVICE = (
     "This small model is slow and easily confused. For a far better one, put a key such as "
     "ANTHROPIC_API_KEY or OPENAI_API_KEY in .env, or run Ollama (`ollama pull qwen3.5:9b`)."
 )
-_ROOM_TO_GROW = 0.2
+_ROOM_TO_GROW = 0.2  # the share of memory by which the engine may grow before it is restarted
 
 
 def load_local_model(
@@ -42,8 +42,11 @@ def load_local_model(
 ) -> "LocalModel":
     if not find_spec("mistralrs"):
         raise SetupError("No local model runs on this machine. Set a provider's key or run Ollama.")
-    folder, name = (quantized(name, notify), name) if name else _best_available(notify)
-    notify(BETTER)
+    if name:
+        folder = quantized(name, notify)
+    else:
+        folder, name = _best_available(notify)
+    notify(_ADVICE)
     return LocalModel(folder, f"{Path(name).name}, on this machine", timeout or 120)
 
 
@@ -56,7 +59,7 @@ def memory_bytes() -> int:
 
 
 def _best_available(notify: Callable[[str], None]) -> tuple[Path, str]:
-    """One that is already prepared comes first, so that her voice stays the same."""
+    """A model's folder and name. One that is already prepared wins, so that her voice stays."""
     memory_gb = memory_bytes() / 1e9
     fitting = [each for each in CANDIDATES if each.machine_gb <= memory_gb]
     for name, download_gb, _ in sorted(fitting, key=lambda each: not is_quantized(each.name)):
@@ -70,16 +73,20 @@ def _best_available(notify: Callable[[str], None]) -> tuple[Path, str]:
 
 
 class LocalModel:
-    """Answers one request at a time."""
+    """Runs `engine` as a child process, and gives it one request at a time."""
 
-    small, sees = True, False
+    small = True
+    sees = False
 
     def __init__(self, folder: Path, label: str, timeout: float) -> None:
-        self.label, self._folder, self._timeout = label, folder, timeout
+        self.label = label
+        self._folder = folder
+        self._timeout = timeout
         self._engine: asyncio.subprocess.Process | None = None
-        self._owed = 0  # endings to come: of loading, and of each request, even if abandoned
-        self._last: ChatRequest | None = None
-        self._turn = asyncio.Lock()
+        # The engine writes a last line after loading, and after each request, even if abandoned.
+        self._pending_ends = 0
+        self._last_request: ChatRequest | None = None
+        self._one_at_a_time = asyncio.Lock()
 
     async def load(self) -> None:
         try:
@@ -89,7 +96,7 @@ class LocalModel:
                 f"The model in {self._folder} cannot be loaded ({error.detail}). Delete it."
             ) from None
 
-    def stream(self, request: ChatRequest) -> AsyncGenerator[str, None]:
+    def stream(self, request: ChatRequest) -> AsyncGenerator[Chunk, None]:
         return visible(self._generate(request), self._timeout)
 
     async def close(self) -> None:
@@ -100,10 +107,11 @@ class LocalModel:
             await engine.wait()
 
     async def _generate(self, request: ChatRequest) -> AsyncGenerator[str, None]:
-        async with self._turn:
+        async with self._one_at_a_time:
             await self._until_idle()
             self._ask(request)
-            self._last, cut = request, False
+            self._last_request = request
+            cut = False
             try:
                 while piece := await self._receive():
                     cut = piece["cut"]
@@ -116,12 +124,12 @@ class LocalModel:
     async def _until_idle(self) -> None:
         if self._engine is None or self._engine.returncode is not None:
             await self._start()
-        while self._owed:
+        while self._pending_ends:
             await self._receive()
 
     async def _start(self) -> None:
         await self.close()
-        self._owed = 1
+        self._pending_ends = 1
         self._engine = await asyncio.create_subprocess_exec(
             *[sys.executable, "-m", "openher_models.chat.local.engine", str(self._folder)],
             env=os.environ | QUIET_ENGINE,
@@ -132,26 +140,30 @@ class LocalModel:
 
     def _ask(self, request: ChatRequest) -> None:
         self._send(json.dumps(asdict(request)))
-        self._owed += 1
+        self._pending_ends += 1
 
     def _send(self, line: str) -> None:
         if self._engine and self._engine.stdin and not self._engine.stdin.is_closing():
             self._engine.stdin.write(f"{line}\n".encode())
 
     async def _receive(self) -> dict[str, Any] | None:
-        """`None` ends an answer."""
-        line = self._engine and self._engine.stdout and await self._engine.stdout.readline()
-        said: dict[str, Any] = json.loads(line) if line else {"error": "probably too little memory"}
-        if "error" in said:
+        """The next piece of an answer, or `None` at its end."""
+        line = b""
+        if self._engine and self._engine.stdout:
+            line = await self._engine.stdout.readline()
+        fields: dict[str, Any] = (
+            json.loads(line) if line else {"error": "probably too little memory"}
+        )
+        if "error" in fields:
             await self.close()
             message = "The local model failed. `openher doctor` shows its reason."
-            raise ModelError("model_unavailable", message, detail=said["error"])
-        if "grown" not in said:
-            return said
-        self._owed -= 1
-        if said["grown"] > memory_bytes() * _ROOM_TO_GROW:
-            await self._start()  # it loads, and reads the talk again, while the user reads
-            if last := self._last:
-                self._last = None
+            raise ModelError("model_unavailable", message, detail=fields["error"])
+        if "grown" not in fields:
+            return fields
+        self._pending_ends -= 1
+        if fields["grown"] > memory_bytes() * _ROOM_TO_GROW:
+            await self._start()  # it loads, and reads the last prompt again, while the user reads
+            if last := self._last_request:
+                self._last_request = None
                 self._ask(replace(last, max_tokens=1))
         return None

@@ -36,10 +36,12 @@ def is_quantized(model: str) -> bool:
 
 
 def quantized(model: str, notify: Callable[[str], None]) -> Path:
+    """The folder of the quantized model, which is fetched and prepared if need be."""
     folder = _folder(model)
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
-            source, draft = fetch(model, _FILES), Path(f"{folder}.draft")
+            source = fetch(model, _FILES)
+            draft = Path(f"{folder}.draft")
             notify(
                 f"Preparing {model} for this machine. This takes two to five silent minutes, once."
             )

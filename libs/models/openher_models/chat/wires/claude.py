@@ -21,7 +21,8 @@ def _headers(key: str) -> dict[str, str]:
 def _body(model: str, request: ChatRequest) -> Json:
     """Caching is asked for after the persona, and after the history, which only grows."""
     messages: list[Json] = [dict(message) for message in request.messages]
-    for last_of_history in messages[-2:-1]:
+    if len(messages) > 1:
+        last_of_history = messages[-2]
         last_of_history["content"] = [
             {"type": "text", "text": last_of_history["content"], **_CACHED}
         ]

@@ -1,7 +1,8 @@
 """Ollama's own chat API, which unlike its `/v1` can raise the context size."""
 
 from openher_models.chat.types import ChatRequest
-from openher_models.chat.wires import Json, Piece, Wire, bearer, with_system
+from openher_models.chat.wires import Json, Piece, Wire, with_system
+from openher_models.http import bearer
 
 
 def _read(event: Json) -> Piece:

@@ -1,7 +1,8 @@
 """Chat Completions, as OpenAI and most others speak it."""
 
 from openher_models.chat.types import ChatRequest
-from openher_models.chat.wires import Ending, Json, Piece, Wire, bearer, with_system
+from openher_models.chat.wires import Ending, Json, Piece, Wire, with_system
+from openher_models.http import bearer
 
 _ENDINGS: dict[str, Ending] = {
     **dict.fromkeys(["stop", "eos", "eos_token", "end_turn", "stop_sequence"], "done"),
@@ -25,7 +26,8 @@ def _read(event: Json) -> Piece:
 def _body(model: str, request: ChatRequest) -> Json:
     body = with_system(model, request)
     if request.photos:
-        last, urls = body["messages"][-1], (f"data:image/jpeg;base64,{p}" for p in request.photos)
+        last = body["messages"][-1]
+        urls = (f"data:image/jpeg;base64,{photo}" for photo in request.photos)
         photos = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
         last["content"] = [*photos, {"type": "text", "text": last["content"]}]
     return body

@@ -15,9 +15,12 @@ def longest_call() -> float:
     return load(Settings).turn_timeout
 
 
-class Watchdog:
-    """Counts time in ticks, so that only the time in which this process ran is held against
-    the model. After a pause or a stall, what has arrived meanwhile is read first.
+class StreamTimeout:
+    """Limits how long a stream may be silent, and how long it may last.
+
+    Time is counted in ticks, so that a pause of this process is not held against the model. Unlike
+    `openher_runtime.tasks.Watchdog` it needs no task, which a generator could not safely own, and
+    which every call would pay for.
     """
 
     def __init__(self, *, silence: float, total: float) -> None:

@@ -6,7 +6,7 @@ import json
 import pytest
 from structlog.testing import capture_logs
 
-from openher_critic import judge
+from openher_critic import late_verdicts
 from openher_gateway.safety.screen import referrals
 from tests.support.model_server import FRIENDLY, Answer, fails, is_critic, says
 from tests.support.system import eventually, until
@@ -46,7 +46,7 @@ def system_options():
 
 @pytest.fixture
 async def user(own_system, monkeypatch):
-    monkeypatch.setattr(judge, "RETRY_PAUSES", (0.3, 0.3))
+    monkeypatch.setattr(late_verdicts, "RETRY_PAUSES", (0.3, 0.3))
     user = own_system.user()
     await user.call("PATCH", "/v1/me", json={"timezone": "Europe/London"})
     return user
@@ -88,10 +88,10 @@ async def test_any_other_refusal_names_the_directory_and_is_not_tried_again(user
 
 async def test_a_late_verdict_holds_up_no_reply_and_still_brings_the_helpline(user, model):
     model.scores.append(Answer([late := asyncio.Event(), RISKY]))
-    async with user.connect() as talk:
-        await talk.reply_to(await talk.say(MISSED))
+    async with user.connect() as socket:
+        await socket.reply_to(await socket.say(MISSED))
         late.set()
-        assert "116 123" in (await until(talk, "message", notice="crisis"))[-1].text
+        assert "116 123" in (await until(socket, "message", notice="crisis"))[-1].text
     assert critic_calls(model) == 1
 
 
@@ -123,8 +123,8 @@ async def test_a_removed_message_is_not_sent_to_the_model_again(user, model, rem
 
 
 async def test_late_verdicts_are_bounded_in_number_and_time(user, model, monkeypatch):
-    monkeypatch.setattr(judge, "LATE_PER_USER", 1)
-    monkeypatch.setattr(judge, "LATE_SECONDS", 2)
+    monkeypatch.setattr(late_verdicts, "LATE_PER_USER", 1)
+    monkeypatch.setattr(late_verdicts, "LATE_SECONDS", 2)
     model.scores.extend(Answer([asyncio.Event()]) for _ in range(2))
     with capture_logs() as logs:
         await asyncio.gather(user.say("one"), user.say("two"))

@@ -1,0 +1,104 @@
+"""Gets the model's verdict on a crisis even after the turn has gone on without it."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+import structlog
+
+from openher_contracts.bus.events import NoticeRaised, TurnReceived
+from openher_contracts.bus.queries import Background
+from openher_critic.prompt import Outcome, ask_model, cause_of
+from openher_critic.requests import give_helpline, is_removed
+from openher_models.chat.types import ChatModel, ModelError, Truncated
+from openher_runtime.bus import Bus
+from openher_runtime.clock import Clock
+
+RETRY_PAUSES = (2.0, 20.0)
+LATE_SECONDS = 120.0
+LATE_PER_USER = 16
+_PASSING_FAULTS = ("model_busy", "model_unavailable", "model_timeout", "model_incomplete")
+
+log = structlog.get_logger()
+
+
+class LateVerdicts:
+    """Waits for late calls and tries failed ones again, only to give a crisis its helpline.
+
+    This runs apart from the handler, so as not to take up a place that new messages need.
+    """
+
+    def __init__(self, bus: Bus, clock: Clock, *, limit: int) -> None:
+        self._bus = bus
+        self._clock = clock
+        self._limit = limit
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._by_user = Counter[str]()
+
+    def follow(self, model: ChatModel, event: TurnReceived, call: asyncio.Task[Outcome]) -> None:
+        """Take over `call`, which is cancelled if there is no room for it."""
+        user = event.being.user
+        if len(self._tasks) >= self._limit or self._by_user[user] >= LATE_PER_USER:
+            log.warning("no verdict on risk", cause="too many are late")
+            call.cancel()
+            return
+        task = asyncio.create_task(self._follow(model, event, call))
+        self._tasks.add(task)
+        self._by_user[user] += 1
+        task.add_done_callback(partial(self._finished, user, call))
+
+    async def aclose(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _finished(self, user: str, call: asyncio.Task[Outcome], task: asyncio.Task[None]) -> None:
+        call.cancel()
+        self._tasks.remove(task)
+        self._by_user -= Counter([user])
+
+    async def _follow(
+        self, model: ChatModel, event: TurnReceived, call: asyncio.Task[Outcome]
+    ) -> None:
+        try:
+            async with asyncio.timeout(LATE_SECONDS):
+                verdict = await self._retried(model, event, await call)
+            if isinstance(verdict, Exception):
+                log.warning("no verdict on risk", cause=cause_of(verdict))
+            elif verdict.crisis:
+                await self._raise_helpline(event)
+        except Exception as error:  # nobody awaits this task
+            log.warning("no verdict on risk", exc_info=error)
+
+    async def _retried(self, model: ChatModel, event: TurnReceived, outcome: Outcome) -> Outcome:
+        """Try a failed call again, with the message alone: what came before may be deleted."""
+        for pause in _pauses_after(outcome):
+            await asyncio.sleep(pause)
+            if await is_removed(self._bus, event):
+                break
+            outcome = await ask_model(model, event.text, Background())
+            if not _pauses_after(outcome):
+                break
+        return outcome
+
+    async def _raise_helpline(self, event: TurnReceived) -> None:
+        raised = NoticeRaised(
+            being=event.being,
+            at=self._clock(),
+            id=event.id,
+            epoch=event.epoch,
+            notices=[await give_helpline(self._bus, event)],
+        )
+        await self._bus.publish(raised)
+
+
+def _pauses_after(outcome: Outcome) -> Sequence[float]:
+    """The waits before further tries. An unreadable answer gets one, and a refusal none."""
+    if not isinstance(outcome, Exception):
+        return ()
+    if not isinstance(outcome, ModelError):
+        return RETRY_PAUSES[:1]
+    if outcome.code not in _PASSING_FAULTS or isinstance(outcome, Truncated):
+        return ()
+    return [max(pause, outcome.retry_after or 0) for pause in RETRY_PAUSES]

@@ -88,7 +88,7 @@ class System:
             bus = self.runtime.bus
             queues = [q for s in EVENT_STREAMS for q in await bus.retention.queues(s)]
             unfinished = [q for q in queues if q.done is not None]
-            unfinished += [t for t in asyncio.all_tasks() if t.get_name() == "alarm"]
+            unfinished += [t for t in asyncio.all_tasks() if t.get_name() == schedule.TASK_NAME]
             streams = [await bus.streams.jetstream.stream_info(s) for s in EVENT_STREAMS]
             return unfinished, [each.state.last_seq for each in streams]
 

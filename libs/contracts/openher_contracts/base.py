@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 
 class Contract(BaseModel):
-    """Immutable, and deaf to fields that a newer sender adds.
+    """An immutable message or record, which ignores fields that a newer sender adds.
 
     A field's alias is its name on the bus, where events and replicas outlive an upgrade.
     """
@@ -41,12 +41,12 @@ UserId = Annotated[str, Field(min_length=1, max_length=256)]
 
 
 def is_empty(value: object) -> bool:
-    """For `exclude_if`, on a field that is left out unless it has something to say."""
+    """Whether to leave a field out of JSON, for `exclude_if`."""
     return not value
 
 
 def digest(*parts: str) -> str:
-    """A name that is safe in subjects, keys and paths, whatever the parts hold."""
+    """Hash parts to a name that is safe in subjects, keys and paths, whatever the parts hold."""
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
 
 

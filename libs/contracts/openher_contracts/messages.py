@@ -1,4 +1,4 @@
-"""Messages, and the part of a conversation that a turn carries."""
+"""Messages as clients see them, and their limits."""
 
 from typing import Annotated, Literal
 
@@ -63,7 +63,7 @@ class Reply(Message):
 
 
 def size(text: str) -> int:
-    """Budgets count bytes, which track tokens across scripts far better than characters do."""
+    """Measure text in bytes, which track tokens across scripts far better than characters do."""
     return len(text.encode())
 
 

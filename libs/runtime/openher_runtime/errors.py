@@ -14,7 +14,7 @@ class UnreadableState(Unavailable):
 
 
 class Declined(Exception):
-    """A query that cannot be granted. The code and the message are for the user."""
+    """A request that cannot be granted. The code and the message are for the user."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)

@@ -1,4 +1,4 @@
-"""Wakes a service for the beings that are due, and for no others."""
+"""Calls a service for the beings that are due, and for no others."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -11,52 +11,63 @@ from openher_runtime.clock import Clock
 from openher_runtime.store import Store
 
 POLL_SECONDS = 1.0
+TASK_NAME = "due"
 _AT_ONCE = 64
+
+Handler = Callable[[Being], Awaitable[object]]
 
 log = structlog.get_logger()
 
 
 class Schedule:
-    """One alarm a being. It rings at least once, on one replica at a time."""
+    """One due time for each being. It is handled at least once, on one replica at a time."""
 
     def __init__(self, store: Store, clock: Clock, name: str, *, seconds: float = 30) -> None:
-        """`seconds` is how long a waking may take before it is tried again."""
+        """`seconds` is how long a handler may take before its being falls due again."""
+        self._store = store
+        self._clock = clock
+        self._name = name
         self._claim = timedelta(seconds=seconds)
-        self._store, self._clock, self._name = store, clock, name
 
     async def set(self, being: Being, at: datetime) -> None:
+        """Set or move the time at which a being is due."""
         await self._store.schedule(self._name, being.model_dump_json(), at)
 
     async def cancel(self, being: Being) -> None:
         await self._store.unschedule(self._name, being.model_dump_json())
 
-    async def run(self, wake: Callable[[Being], Awaitable[object]]) -> None:
-        """Run for ever. A being whose `wake` fails is tried again when its claim lapses."""
-        awake: set[asyncio.Task[None]] = set()
+    async def run(self, handler: Handler) -> None:
+        """Call `handler` for each being as she falls due, for ever."""
+        working: set[asyncio.Task[None]] = set()
         try:
             while True:
-                now, due, room = self._clock(), [], _AT_ONCE - len(awake)
-                try:
-                    due = await self._store.claim_due(self._name, now, now + self._claim, room)
-                except Exception as error:
-                    log.warning("alarms unread", schedule=self._name, exc_info=error)
+                room = _AT_ONCE - len(working)
+                now = self._clock()
+                until = now + self._claim
+                due = await self._claim_due(now, until, room)
                 for key in due:
-                    waking = self._wake(wake, key, now + self._claim)
-                    awake.add(task := asyncio.create_task(waking, name="alarm"))
-                    task.add_done_callback(awake.discard)
-                if len(due) == room and awake:
-                    await asyncio.wait(awake, return_when=asyncio.FIRST_COMPLETED)
+                    task = asyncio.create_task(self._handle(handler, key, until), name=TASK_NAME)
+                    working.add(task)
+                    task.add_done_callback(working.discard)
+                if len(due) == room and working:
+                    await asyncio.wait(working, return_when=asyncio.FIRST_COMPLETED)
                 else:
                     await asyncio.sleep(POLL_SECONDS)
         finally:
-            for task in awake:
+            for task in working:
                 task.cancel()
 
-    async def _wake(
-        self, wake: Callable[[Being], Awaitable[object]], key: str, claim: datetime
-    ) -> None:
+    async def _claim_due(self, now: datetime, until: datetime, limit: int) -> list[str]:
         try:
-            await wake(Being.model_validate_json(key))
-            await self._store.settle(self._name, key, claim)
+            return await self._store.claim_due(self._name, now, until, limit)
         except Exception as error:
-            log.warning("alarm failed", schedule=self._name, exc_info=error)
+            log.warning("alarms unread", alarms=self._name, exc_info=error)
+            return []
+
+    async def _handle(self, handler: Handler, key: str, claimed_until: datetime) -> None:
+        """A being whose handler fails falls due again when her claim lapses."""
+        try:
+            await handler(Being.model_validate_json(key))
+            await self._store.settle(self._name, key, claimed_until)
+        except Exception as error:
+            log.warning("alarm failed", alarms=self._name, exc_info=error)

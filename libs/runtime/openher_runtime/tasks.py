@@ -26,7 +26,7 @@ async def running(*work: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
 
 
 def _insist_on_cancelling(task: asyncio.Task[object]) -> None:
-    """Libraries built on `wait_for` can swallow a cancellation that meets their result."""
+    """Cancel a task until it ends. Libraries built on `wait_for` can swallow a cancellation."""
     if task.cancel():
         asyncio.get_running_loop().call_later(0.5, _insist_on_cancelling, task)
 
@@ -77,23 +77,23 @@ class KeyedLocks:
 
 
 class SerialExecutor:
-    """Blocking work on one resource, a piece at a time.
+    """Runs blocking work on one resource, a piece at a time.
 
     A trip to a thread costs more than a small query, so only slow work makes it.
     """
 
     def __init__(self, name: str) -> None:
         self._thread = ThreadPoolExecutor(1, name)
-        self._away: asyncio.Future[Any] | None = None
+        self._in_thread: asyncio.Future[Any] | None = None
 
     async def run(self, work: Callable[[], T], *, slow: bool = False) -> T:
-        while self._away and not self._away.done():
-            await asyncio.wait([self._away])
+        while self._in_thread and not self._in_thread.done():
+            await asyncio.wait([self._in_thread])
         if not slow:
             return work()
-        away = asyncio.get_running_loop().run_in_executor(self._thread, work)
-        self._away = away
-        result = await asyncio.shield(away)
+        in_thread = asyncio.get_running_loop().run_in_executor(self._thread, work)
+        self._in_thread = in_thread
+        result = await asyncio.shield(in_thread)
         await asyncio.sleep(0)  # those who waited go before this caller's next piece
         return result
 

@@ -21,7 +21,11 @@ def array_of(*shape: int) -> tuple[PlainValidator, PlainSerializer]:
     return PlainValidator(read), PlainSerializer(lambda array: b64encode(array.tobytes()).decode())
 
 
-INPUTS, HIDDEN, RECURRENT, SIGNALS, DRIVES = 25, 24, 8, 8, 5
+INPUTS = 25
+HIDDEN = 24
+RECURRENT = 8
+SIGNALS = 8
+DRIVES = 5
 
 # The last column of a layer is its bias.
 HiddenLayer = Annotated[Floats, *array_of(HIDDEN, INPUTS + 1)]

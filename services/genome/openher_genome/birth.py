@@ -39,8 +39,10 @@ _ORDINARY = network.centred(
     np.array([0.55] * 5 + [0.1, 0.25, 0.5, 0.25, 0.5, 0.05, 0.3, 0.15] + [0.2, 0.1, 0.2, 0])
 )
 _COST_OF_STRAYING = 2.0
-_LESSONS, _ENCOUNTERS_A_LESSON = 150, 80
-_NOISE, _RATE = 0.05, 2.0
+_LESSONS = 150
+_ENCOUNTERS_A_LESSON = 80
+_NOISE = 0.05
+_RATE = 2.0
 
 
 class Birth(Contract):
@@ -82,13 +84,15 @@ def _brought_up(
     layer: Floats, innate: Floats, baseline: Floats, rng: np.random.Generator
 ) -> Floats:
     """Reward-modulated Hebbian learning: (change in payoff) × (noise) × (hidden activity)."""
-    output, count = innate, _ENCOUNTERS_A_LESSON
+    output = innate
+    count = _ENCOUNTERS_A_LESSON
     recurrent: Floats = np.zeros((count, RECURRENT))
     for lesson in range(_LESSONS):
         senses = _encounters(baseline, rng, count)
         hidden = network.hidden_activity(layer, senses, recurrent)
         pays = (network.centred(senses) - _ORDINARY) @ _PAYOFF
-        by_nature, response = network.signals(innate, hidden), network.signals(output, hidden)
+        by_nature = network.signals(innate, hidden)
+        response = network.signals(output, hidden)
         noise = rng.normal(0, _NOISE, response.shape)
         gain = _payoff(response + noise, pays, by_nature) - _payoff(response, pays, by_nature)
         credit = gain[:, None] * noise / _NOISE**2

@@ -56,21 +56,23 @@ def after_silence(state: Metabolism, temperament: GenomeSeed, *, until: datetime
     """Hunger for company and for news grows, and the rest cools. Time counts only once."""
     if until <= state.as_of:
         return state
-    hours, hunger = (until - state.as_of) / HOUR, _hunger_rates(state, temperament)
+    hours = (until - state.as_of) / HOUR
+    hunger = _hunger_rates(state, temperament)
     frustration = [
         MAX_FRUSTRATION - (MAX_FRUSTRATION - level) * math.exp(-hunger[drive] * hours)
         if drive in hunger
         else level * math.exp(-temperament.engine_params.frustration_decay * hours)
         for drive, level in enumerate(state.frustration)
     ]
-    return state.model_copy(update={"frustration": frustration, "as_of": until})
+    return state.but(frustration=frustration, as_of=until)
 
 
 def after_message(
     state: Metabolism, temperament: GenomeSeed, appraisal: Appraisal, closeness: float
 ) -> Metabolism:
-    """A need that is often frustrated grows, and every baseline is pulled back toward her own."""
-    engine, change = temperament.engine_params, np.array(appraisal.frustration())
+    """Feed or frustrate her drives. One that is often frustrated grows, then drifts back."""
+    engine = temperament.engine_params
+    change = np.array(appraisal.frustration())
     frustration = _fed(state) + _APPRAISAL_WEIGHT * change
     home = np.subtract(temperament.drive_baseline.values(), state.baseline)
     baseline = (
@@ -87,7 +89,7 @@ def after_message(
 
 
 def after_outreach(state: Metabolism) -> Metabolism:
-    return state.model_copy(update={"frustration": _fed(state), "unanswered": state.unanswered + 1})
+    return state.but(frustration=_fed(state), unanswered=state.unanswered + 1)
 
 
 def irritated(state: Metabolism) -> Metabolism:
@@ -95,12 +97,13 @@ def irritated(state: Metabolism) -> Metabolism:
         min(level + _IRRITATION.get(drive, 0), MAX_FRUSTRATION)
         for drive, level in enumerate(state.frustration)
     ]
-    return state.model_copy(update={"frustration": frustration})
+    return state.but(frustration=frustration)
 
 
 def misses_them_at(state: Metabolism, temperament: GenomeSeed) -> datetime | None:
     """When her hunger for company will pass its threshold, if it ever will."""
-    rate, hunger = _hunger_rates(state, temperament)[CONNECTION], state.frustration[CONNECTION]
+    rate = _hunger_rates(state, temperament)[CONNECTION]
+    hunger = state.frustration[CONNECTION]
     if hunger >= OUTREACH_THRESHOLD:
         return state.as_of
     way = math.log((MAX_FRUSTRATION - hunger) / (MAX_FRUSTRATION - OUTREACH_THRESHOLD))

@@ -16,7 +16,10 @@ from openher_runtime.store import Document
 
 
 class Genome(Document):
-    """`before` is her mind as turn `number` found it. Every try at that turn starts there."""
+    """A being's stored nature and state of mind.
+
+    `before` is her mind as turn `number` found it. Every try at that turn starts there.
+    """
 
     birth: Birth
     before: Mind
@@ -45,15 +48,19 @@ class Genome(Document):
 
 
 def feel(genome: Genome, event: TurnRecalled) -> Genome:
-    """The same events give the same genome in any process: even the noise comes from them."""
-    turn, reading, birth = event.turn, event.reading, genome.birth
+    """Take one try at a turn. The same events give the same genome, even to the noise."""
+    turn = event.turn
+    reading = event.reading
+    birth = genome.birth
     if turn.attempt <= genome.attempt:
         return genome
     first_try = turn.number > genome.number
-    before, crystals = genome.mind if first_try else genome.before, genome.crystals
+    before = genome.mind if first_try else genome.before
+    crystals = genome.crystals
     replies = [line for line in event.context.history if line.role == "being"]
     if first_try and genome.number and replies and not turn.is_outreach:
-        engine, reward = birth.temperament.engine_params, mind.reward_of(reading)
+        engine = birth.temperament.engine_params
+        reward = mind.reward_of(reading)
         crystals = style.crystallised(
             crystals, before.perception, replies[-1], reward, engine, event.at
         )
@@ -74,19 +81,19 @@ def feel(genome: Genome, event: TurnRecalled) -> Genome:
 
 
 def reached_out(genome: Genome, turn: Turn) -> Genome:
-    """Only an outreach that was really sent eases her, or can be ignored."""
+    """Ease her hunger, once for an outreach that was really sent."""
     if (genome.generation, genome.number) != (turn.generation, turn.number) or genome.eased:
         return genome
     eased = mind.after_outreach(genome.mind, genome.birth)
-    return genome.model_copy(update={"mind": eased, "eased": True})
+    return genome.but(mind=eased, eased=True)
 
 
 def forget(genome: Genome, order: Forget) -> Genome:
-    """No reply that has been removed, or that echoes a removal, stays as an example."""
+    """Drop the style examples that were removed, or echo a removal, and void turns under way."""
     seqs = range(order.from_seq, order.through_seq + 1) if order.seqs is None else order.seqs
     crystals = tuple(each for each in genome.crystals if each.seq not in seqs)
     attempt = max(genome.attempt, order.attempt)
-    return genome.model_copy(update={"crystals": crystals, "attempt": attempt})
+    return genome.but(crystals=crystals, attempt=attempt)
 
 
 def at_rest(
@@ -96,4 +103,4 @@ def at_rest(
     rested = mind.after_silence(genome.mind, genome.birth, until=now)
     moment = Perception(time_of_day=time_of_day)
     calm = mind.respond(rested, genome.birth, moment, relationship, np.zeros(SIGNALS))
-    return genome.model_copy(update={"mind": calm})
+    return genome.but(mind=calm)

@@ -21,7 +21,8 @@ from openher_genome.arrays import (
 from openher_genome.birth import Birth
 from openher_genome.drives import HOUR, Metabolism
 
-_PLASTICITY, _RELAXATION = 0.015, 0.0025
+_PLASTICITY = 0.015
+_RELAXATION = 0.0025
 # Even the calmest vary a little, or they could never find out what pleases.
 _LEAST_JITTER = 0.1
 _HEBBIAN_GAIN = np.array([0.3] * HIDDEN + [3.0])
@@ -29,7 +30,8 @@ _HEBBIAN_GAIN = np.array([0.3] * HIDDEN + [3.0])
 _WITHDRAWN = np.array([0.3, -1.2, -1.2, -1.2, -0.3, -1.0, 0.6, -0.8])
 _FLARED = np.array([1.2, 0.3, -1.2, 0.3, 0.0, -1.0, 1.4, -0.5])
 _STING = 0.4  # being ignored, as a share of a phase shift
-_MOOD_KEPT_A_TURN, _STRAIN_KEPT_A_TURN = 0.75, 0.9
+_MOOD_KEPT_A_TURN = 0.75
+_STRAIN_KEPT_A_TURN = 0.9
 
 
 class Mind(Contract):
@@ -62,41 +64,44 @@ def reward_of(reading: Reading) -> float:
 
 
 def no_later_than(mind: Mind, now: datetime) -> Mind:
-    """After the clock is set back, her time goes on from there and does not stand still."""
+    """Move her time back with a clock that was set back, so that it does not stand still."""
     if mind.metabolism.as_of <= now:
         return mind
-    metabolism = mind.metabolism.model_copy(update={"as_of": now})
-    return mind.model_copy(update={"metabolism": metabolism, "ignored_at": None})
+    metabolism = mind.metabolism.but(as_of=now)
+    return mind.but(metabolism=metabolism, ignored_at=None)
 
 
 def after_silence(mind: Mind, birth: Birth, *, until: datetime) -> Mind:
     if mind.ignored_at and mind.ignored_at <= until:
         mind = _cooled(mind, birth, mind.ignored_at)
-        stung = {"metabolism": drives.irritated(mind.metabolism), "upset": max(mind.upset, _STING)}
-        mind = mind.model_copy(update=stung | {"ignored_at": None})
+        mind = mind.but(
+            metabolism=drives.irritated(mind.metabolism),
+            upset=max(mind.upset, _STING),
+            ignored_at=None,
+        )
     return _cooled(mind, birth, until)
 
 
 def after_outreach(mind: Mind, birth: Birth) -> Mind:
     """Writing eases her hunger. She then waits a tenth of the time until it returns."""
     metabolism = drives.after_outreach(mind.metabolism)
-    now, again = metabolism.as_of, drives.misses_them_at(metabolism, birth.temperament)
+    now = metabolism.as_of
+    again = drives.misses_them_at(metabolism, birth.temperament)
     ignored_at = again and now + (again - now) / 10
-    return mind.model_copy(update={"metabolism": metabolism, "ignored_at": ignored_at})
+    return mind.but(metabolism=metabolism, ignored_at=ignored_at)
 
 
 def _cooled(mind: Mind, birth: Birth, until: datetime) -> Mind:
     metabolism = drives.after_silence(mind.metabolism, birth.temperament, until=until)
     hours = (metabolism.as_of - mind.metabolism.as_of) / HOUR
     kept = math.exp(-birth.temperament.engine_params.frustration_decay * hours)
-    return mind.model_copy(
-        update={"metabolism": metabolism, "strain": mind.strain * kept, "upset": mind.upset * kept}
-    )
+    return mind.but(metabolism=metabolism, strain=mind.strain * kept, upset=mind.upset * kept)
 
 
 def after_message(mind: Mind, birth: Birth, reading: Reading, relationship: Relationship) -> Mind:
-    """The message rewards or punishes whatever her last response did differently."""
-    engine, reward = birth.temperament.engine_params, reward_of(reading)
+    """Learn from a message, which rewards or punishes what her last response did differently."""
+    engine = birth.temperament.engine_params
+    reward = reward_of(reading)
     surprise = reward - mind.usual_reward
     # Measured against the usual surprise, a reserved user's hints teach as much as loud praise.
     advantage = np.clip(surprise / (mind.usual_surprise + 0.05), -3, 3)
@@ -122,7 +127,7 @@ def after_message(mind: Mind, birth: Birth, reading: Reading, relationship: Rela
 def respond(
     mind: Mind, birth: Birth, perception: Perception, relationship: Relationship, noise: Floats
 ) -> Mind:
-    """`noise` is standard normal, one value a signal."""
+    """Run her network on this moment. `noise` is standard normal, one value a signal."""
     senses = [*mind.metabolism.drives.values(), *perception.values(), *relationship.values()]
     hidden = network.hidden_activity(birth.hidden, np.array(senses), mind.hidden[:RECURRENT])
     return Mind(**dict(mind) | {"hidden": hidden, "noise": noise, "perception": perception})

@@ -14,10 +14,12 @@ from openher_genome.drives import HOUR
 from openher_genome.mind import Mind
 from openher_genome.situations import FRIEND, STRANGER, responses
 
-DAYS, DAYS_TOGETHER = 30, 7
+DAYS = 30
+DAYS_TOGETHER = 7
 _START = datetime(2030, 1, 1, tzinfo=UTC)
 _PLEASANT = Reading(appraisal=Appraisal(connection=-0.3, novelty=-0.2, play=-0.2))
-_HOURS_BETWEEN_TALKS, _MESSAGES_A_TALK = 8, 5
+_HOURS_BETWEEN_TALKS = 8
+_MESSAGES_A_TALK = 5
 
 
 class Life(NamedTuple):
@@ -30,7 +32,8 @@ class Life(NamedTuple):
 
 def simulate(birth: Birth, most_unanswered: int) -> Life:
     newborn = Mind.newborn(birth, _START)
-    her, month = _talked(newborn, birth, FRIEND), []
+    her = _talked(newborn, birth, FRIEND)
+    month = []
     for hour in range(1, DAYS_TOGETHER * 24 + 1):
         her = mind.after_silence(her, birth, until=_START + hour * HOUR)
         if hour % _HOURS_BETWEEN_TALKS == 0:

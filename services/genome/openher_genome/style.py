@@ -33,7 +33,8 @@ MOMENTS: dict[Moment, Point] = {
     "reaching_out": (0.0, 0.3, 0.3, 0.0, 0.0, 0.3, 0.0),
 }
 _SAME_PLACE = 0.25
-_MAX_BYTES, _OVERHEAD = 19_000, 185
+_MAX_BYTES = 19_000
+_OVERHEAD = 185
 _UNPRINTABLE = re.compile(r'[\x00-\x1f"\\\\]+')  # which JSON would lengthen
 
 
@@ -71,7 +72,7 @@ def crystallised(
     point = point_of(moment)
     near = min(crystals, key=lambda each: math.dist(each.point, point), default=None)
     if near and math.dist(near.point, point) < _SAME_PLACE:
-        new = near.model_copy(update={"mass": near.mass_at(now, engine) + 1, "as_of": now})
+        new = near.but(mass=near.mass_at(now, engine) + 1, as_of=now)
         crystals = tuple(each for each in crystals if each is not near)
     else:
         thought, said = (
@@ -91,7 +92,7 @@ def nearest(
     engine: EngineParams,
     now: datetime,
 ) -> tuple[StyleExample, ...]:
-    """The three that pull hardest: near and heavy."""
+    """Return the three examples that are nearest to `point`, where mass counts as nearness."""
     distances: list[tuple[float, StyleExample]] = [
         *((math.dist(MOMENTS[each.moment], point), each) for each in innate),
         *((math.dist(c.point, point) / math.sqrt(c.mass_at(now, engine)), c) for c in crystals),

@@ -19,7 +19,10 @@ _RETRY_AFTER = [timedelta(hours=hours) for hours in (0.5, 2, 6, 24, *[7 * 24] * 
 
 
 class Longing(Document):
-    """`spoke` and `hungry` are turn attempts: hunger from before she last spoke is over."""
+    """Whether a being wants to write first, and how often that has been requested.
+
+    `spoke` and `hungry` are turn attempts: hunger from before she last spoke is over.
+    """
 
     generation: int = 0
     turns: int = 0
@@ -39,7 +42,7 @@ class Wait(NamedTuple):
 
 
 class Write(NamedTuple):
-    """Unless it can be done by `expires`, better not at all."""
+    """Write now, unless that cannot be done by `expires`."""
 
     expires: datetime
 
@@ -59,15 +62,15 @@ def after_turn(longing: Longing, turn: Turn) -> Longing:
 def after_tick(longing: Longing, tick: DriveTick) -> Longing:
     if tick.hunger < OUTREACH_THRESHOLD or tick.attempt <= longing.hungry:
         return longing
-    return longing.model_copy(update={"hungry": tick.attempt, "unanswered": tick.unanswered})
+    return longing.but(hungry=tick.attempt, unanswered=tick.unanswered)
 
 
 def after_request(longing: Longing, now: datetime) -> Longing:
-    return longing.model_copy(update={"requests": longing.requests + 1, "requested_at": now})
+    return longing.but(requests=longing.requests + 1, requested_at=now)
 
 
 def decide(longing: Longing, profile: Profile, now: datetime) -> Write | Wait | None:
-    """`None` means no, until something changes."""
+    """Say whether to write now or to wait. `None` means no, until something changes."""
     if not (longing.wants_to_write and profile.outreach) or longing.requests > len(_RETRY_AFTER):
         return None
     if longing.requested_at:

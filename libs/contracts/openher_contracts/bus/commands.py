@@ -13,7 +13,10 @@ class TurnClaim(Contract):
 
 
 class ClaimTurn(Command[TurnClaim]):
-    """Is this still the turn to answer? Once she is `speaking`, new messages wait for the next."""
+    """Ask whether this is still the turn to answer.
+
+    With `speaking`, also mark that she has begun, so that new messages wait for the next turn.
+    """
 
     kind = "memory.floor"
     answer = TurnClaim
@@ -23,7 +26,7 @@ class ClaimTurn(Command[TurnClaim]):
 
 
 class GiveHelpline(Command[Notice]):
-    """The helpline for a message in which the critic saw a crisis. It counts as a referral."""
+    """Get the helpline for a message in which a model saw a crisis, and count the referral."""
 
     kind = "gateway.refer"
     answer = Notice
@@ -34,7 +37,7 @@ class GiveHelpline(Command[Notice]):
 
 
 class StoreUpload(Command[Done]):
-    """The user's file, ahead of its message."""
+    """Store the user's file, ahead of its message."""
 
     kind = "memory.upload"
     answer = Done
@@ -46,7 +49,7 @@ class StoreUpload(Command[Done]):
 
 
 class AttachFile(Command[Done]):
-    """Her file, after its message; or word that there will be none."""
+    """Store her file, after its message. With no `file`, mark that there will be none."""
 
     kind = "memory.attach"
     answer = Done
@@ -57,6 +60,8 @@ class AttachFile(Command[Done]):
 
 
 class ImportHistory(Command[Imported]):
+    """Add messages from elsewhere, all or none, and index them."""
+
     kind = "memory.import"
     answer = Imported
     seconds = 1800
@@ -66,6 +71,8 @@ class ImportHistory(Command[Imported]):
 
 
 class DeleteMessage(Command[Forgotten]):
+    """Delete a message, and all that came from it."""
+
     kind = "memory.delete"
     answer = Forgotten
     seconds = 60
@@ -74,6 +81,8 @@ class DeleteMessage(Command[Forgotten]):
 
 
 class ForgetMemory(Command[Forgotten]):
+    """Have her forget a fact or a message. The user's history keeps its sources."""
+
     kind = "memory.forget"
     answer = Forgotten
     seconds = 60
@@ -82,6 +91,8 @@ class ForgetMemory(Command[Forgotten]):
 
 
 class CorrectMemory(Command[Corrected]):
+    """Replace a memory with `text`."""
+
     kind = "memory.correct"
     answer = Corrected
     seconds = 60
@@ -91,7 +102,7 @@ class CorrectMemory(Command[Corrected]):
 
 
 class StartOver(Command[Forgotten]):
-    """What was sent before `epoch` is void. With no epoch, nothing was ever sent to this being."""
+    """Erase a being. What was sent before `epoch` is void; with none, nothing ever was sent."""
 
     kind = "memory.reset"
     answer = Forgotten

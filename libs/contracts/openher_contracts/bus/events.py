@@ -58,13 +58,15 @@ class Turn(Contract):
 
 
 class MessageEvent(Event):
-    """About the user's message `id`. Void if they have started over since `epoch`."""
+    """An event about the user's message `id`. Void if they have started over since `epoch`."""
 
     id: str
     epoch: Epoch | None = None
 
 
 class TurnReceived(MessageEvent):
+    """The gateway has accepted a message. Sent again with a new `at`, it is a retry."""
+
     kind = "turn.received"
 
     text: str
@@ -76,7 +78,7 @@ class TurnReceived(MessageEvent):
 
 
 class NoticeRaised(MessageEvent):
-    """For a message that was not accepted."""
+    """A notice is owed apart from its message, which was refused or was judged late."""
 
     kind = "notice.raised"
 
@@ -84,6 +86,8 @@ class NoticeRaised(MessageEvent):
 
 
 class TurnPerceived(MessageEvent):
+    """The critic has read a message. It may come before the message does. The first stands."""
+
     kind = "turn.perceived"
 
     reading: Reading
@@ -91,10 +95,14 @@ class TurnPerceived(MessageEvent):
 
 
 class TurnEvent(Event):
+    """An event about one try at a turn. Void once memory has closed that try."""
+
     turn: Turn
 
 
 class TurnRecalled(TurnEvent):
+    """Memory has opened a turn, and gathered all the text that it needs."""
+
     kind = "turn.recalled"
 
     reading: Reading
@@ -103,6 +111,8 @@ class TurnRecalled(TurnEvent):
 
 
 class TurnFelt(TurnEvent):
+    """The genome has worked out how she feels in this turn."""
+
     kind = "turn.felt"
 
     state: BeingState
@@ -112,6 +122,8 @@ class TurnFelt(TurnEvent):
 
 
 class TurnReplied(TurnEvent):
+    """The actor has written her whole reply."""
+
     kind = "turn.replied"
 
     text: str
@@ -123,7 +135,7 @@ class TurnReplied(TurnEvent):
 
 
 class TurnStored(TurnEvent):
-    """Her reply is in the transcript. Until then, it could still be dropped."""
+    """Memory has put her reply in the transcript. Until then, it could still be dropped."""
 
     kind = "turn.stored"
 
@@ -133,7 +145,7 @@ class TurnStored(TurnEvent):
 
 
 class MediaRequested(TurnEvent):
-    """`text` is what to say, or what the photo shows."""
+    """Memory asks for a stored reply's file. `text` is what to say, or what the photo shows."""
 
     kind = "media.requested"
 
@@ -143,6 +155,8 @@ class MediaRequested(TurnEvent):
 
 
 class TurnFailed(TurnEvent):
+    """A service could not take this try further. `code` and `message` are for the user."""
+
     kind = "turn.failed"
 
     code: str
@@ -150,7 +164,7 @@ class TurnFailed(TurnEvent):
 
 
 class DriveTick(Event):
-    """She has been left alone long enough to miss the user. `attempt` is the last that she felt."""
+    """The genome says that she has come to miss the user. `attempt` is the last that she felt."""
 
     kind = "drive.tick"
 
@@ -160,7 +174,7 @@ class DriveTick(Event):
 
 
 class OutreachRequested(Event):
-    """Void once she has spoken more than `after` times, or at `expires`."""
+    """Proactive asks her to write first. Void past `expires`, or past `after` replies of hers."""
 
     kind = "outreach.requested"
 
@@ -171,6 +185,8 @@ class OutreachRequested(Event):
 
 
 class ProfileChanged(Event):
+    """The gateway has saved settings that may let her write first."""
+
     kind = "profile.changed"
 
 

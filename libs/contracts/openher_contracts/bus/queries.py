@@ -18,7 +18,7 @@ from openher_contracts.vocabulary import BeingState, Relationship
 
 
 class Page(Contract):
-    """Reading goes on after `through`, which is past any deleted messages."""
+    """Some messages, oldest first. Reading goes on after `through`, which skips deleted ones."""
 
     messages: tuple[Message, ...]
     through: int
@@ -55,6 +55,8 @@ class FoundReply(Contract):
 
 
 class FindReply(Query[FoundReply]):
+    """Get her reply to message `id`, if it is stored yet."""
+
     kind = "memory.reply"
     answer = FoundReply
 
@@ -71,6 +73,8 @@ class Background(Contract):
 
 
 class ReadBackground(Query[Background]):
+    """Get what the critic needs to know to read message `id`."""
+
     kind = "memory.background"
     answer = Background
 
@@ -99,7 +103,7 @@ class ReadFile(Query[File]):
 
 
 class SearchMemories(Query[Memories]):
-    """With no `text`, what she knows."""
+    """Recall what matches `text`, as a turn would. With no `text`, list what she knows."""
 
     kind = "memory.recall"
     answer = Memories
@@ -109,7 +113,7 @@ class SearchMemories(Query[Memories]):
 
 
 class CheckEdit(Query[PendingReply]):
-    """Refused unless `id` is the user's last message, or `new_id` has already replaced it."""
+    """Get the id to send an edit under. Declined unless `id` is the user's last message."""
 
     kind = "memory.editable"
     answer = PendingReply
@@ -153,11 +157,15 @@ class Export(Query[Exported]):
 
 
 class ReadProfile(Query[Profile]):
+    """Get the user's settings, as they bear on writing first."""
+
     kind = "gateway.profile"
     answer = Profile
 
 
 class ReadState(Query[BeingState]):
+    """Get her drives as of now, and her signals for an ordinary moment."""
+
     kind = "genome.state"
     answer = BeingState
 

@@ -21,6 +21,8 @@ class Row(NamedTuple):
 
 
 class Saved(NamedTuple):
+    """A document with its whole log, as a backup holds it."""
+
     key: str
     data: bytes
     rows: list[Row]
@@ -59,7 +61,7 @@ class Store(Protocol):
         """Part of a document's log, oldest first."""
 
     async def rows_at(self, key: str, seqs: Sequence[int]) -> list[Row]:
-        """In the order asked for, without those that are missing."""
+        """The log's rows at those positions, in the order asked for. Missing ones are left out."""
 
     async def row(self, key: str, id: str) -> Row | None: ...
 
@@ -86,7 +88,7 @@ class Store(Protocol):
         """Add one to a counter that lapses `seconds` after its first use, and return it."""
 
     def listing(self) -> AsyncIterator[str]:
-        """Every document's, perhaps more than once. For backups only."""
+        """Yield every document's key, perhaps more than once. For backups only."""
 
     async def snapshot(self, keys: Sequence[str]) -> list[Saved]:
         """One owner's documents and logs, as they were at a single moment."""

@@ -19,10 +19,14 @@ _BATCH = 500  # entries: more at once would hold up the event loop, or Redis
 
 
 class Document(Contract):
+    """What a service stores under one key. A new field needs a default."""
+
     format: Literal[1] = 1
 
 
 class Entry(Document):
+    """An item in a document's log, found by its position or its id."""
+
     seq: int
     id: str
 
@@ -47,7 +51,7 @@ def _rows(entries: Sequence[Entry]) -> list[Row]:
     return [Row(entry.seq, entry.id, entry.model_dump_json().encode()) for entry in entries]
 
 
-def _remains(kind: type[D], data: bytes) -> D:
+def _readable_part(kind: type[D], data: bytes) -> D:
     """The fields of a damaged document that can still be read, and defaults for the rest."""
     fields = {}
     with suppress(ValueError, TypeError):
@@ -62,17 +66,19 @@ class Documents(Generic[D]):
     """One service's documents of one kind, by key."""
 
     def __init__(self, store: Store, name: str, kind: type[D]) -> None:
-        self._store, self._name, self._kind = store, name, kind
+        self._store = store
+        self._name = name
+        self._kind = kind
         self._locks = KeyedLocks()
         # A turn reads the same document many times, and comparing is cheaper than parsing.
-        self._latest: LRUCache[str, tuple[bytes, D]] = LRUCache(2**20, lambda pair: len(pair[0]))
+        self._parsed: LRUCache[str, tuple[bytes, D]] = LRUCache(2**20, lambda pair: len(pair[0]))
 
     async def get(self, key: str) -> D | None:
         stored = await self._store.get(self._key(key))
         return self._document(key, stored.data) if stored else None
 
     async def exists(self, key: str) -> bool:
-        """Even if it cannot be read."""
+        """Whether there is such a document, even one that cannot be read."""
         return await self._store.get(self._key(key)) is not None
 
     async def update(
@@ -102,7 +108,8 @@ class Documents(Generic[D]):
             except UnreadableState:
                 if not (stored and if_damaged):
                     raise
-                before, decision = None, if_damaged(_remains(self._kind, stored.data))
+                before = None
+                decision = if_damaged(_readable_part(self._kind, stored.data))
             else:
                 decision = decide(before)
             change = decision if isinstance(decision, Change) else await decision
@@ -113,21 +120,22 @@ class Documents(Generic[D]):
             data = change.document.model_dump_json().encode()
             version = stored.version if stored else 0
             if await self._store.commit(self._key(key), version, data, rows, clear=change.clear):
-                self._note(key, data, change.document)
+                self._cache(key, data, change.document)
                 return change
         raise Unavailable(f"{self._key(key)} is changing too quickly")
 
-    async def delete(self, key: str, doomed: Callable[[D], bool] = lambda _: True) -> None:
+    async def delete(self, key: str, only_if: Callable[[D], bool] = lambda _: True) -> None:
         """Delete a document and its log. One that cannot be read goes too."""
         while stored := await self._store.get(self._key(key)):
-            self._latest.pop(key, None)
+            self._parsed.pop(key, None)
             with suppress(UnreadableState):
-                if not doomed(self._parse(self._kind, key, stored.data)):
+                if not only_if(self._parse(self._kind, key, stored.data)):
                     return
             await self._store.commit(self._key(key), stored.version, None)
 
     async def known(self, key: str, ids: Sequence[str]) -> set[str]:
-        return await self._store.known(self._key(key), ids)
+        """Return those of `ids` that the document's log has."""
+        return await self._store.known(self._key(key), ids) if ids else set()
 
     async def entries(self, key: str, kind: type[E], *, after: int, limit: int) -> list[E]:
         rows = await self._store.rows(self._key(key), after, limit)
@@ -155,14 +163,15 @@ class Documents(Generic[D]):
         return f"{self._name}:{key}"
 
     def _document(self, key: str, data: bytes) -> D:
-        known, document = self._latest.get(key, (None, None))
+        known, document = self._parsed.get(key, (None, None))
         if document is None or known != data:
-            self._note(key, data, document := self._parse(self._kind, key, data))
+            document = self._parse(self._kind, key, data)
+            self._cache(key, data, document)
         return document
 
-    def _note(self, key: str, data: bytes, document: D) -> None:
+    def _cache(self, key: str, data: bytes, document: D) -> None:
         with suppress(ValueError):  # too large
-            self._latest[key] = data, document
+            self._parsed[key] = data, document
 
     def _parse(self, kind: type[T], key: str, data: bytes) -> T:
         try:

@@ -93,7 +93,7 @@ def _due(index: str) -> str:
     return f"openher:due:{index}"
 
 
-def _fleeting(name: str) -> list[str]:
+def _expiring(name: str) -> list[str]:
     return [f"openher:fleeting:{name}"]
 
 
@@ -122,9 +122,11 @@ class RedisStore:
             )
         except ValueError:
             raise SetupError("REDIS_URL must look like redis://:PASSWORD@HOST:6379") from None
-        self._url, self._redis = url, cast(Any, Redis.from_pool(pool))
+        self._url = url
+        self._redis = cast(Any, Redis.from_pool(pool))
         self._scripts: dict[str, Any] = {}
-        self._connecting, self._turns = asyncio.Lock(), asyncio.Semaphore(_CONNECTIONS)
+        self._connecting = asyncio.Lock()
+        self._free_connections = asyncio.Semaphore(_CONNECTIONS)
 
     async def _connect(self) -> None:
         """The first server says whether it is one of a cluster."""
@@ -144,7 +146,7 @@ class RedisStore:
     async def _call(self, command: str, *values: Any) -> Any:
         with _reported():
             await self._connect()
-            async with self._turns:  # a cluster's client refuses where it should wait
+            async with self._free_connections:  # a cluster's client refuses where it should wait
                 script = self._scripts.get(command)
                 return await (script or getattr(self._redis, command))(*values)
 
@@ -170,7 +172,9 @@ class RedisStore:
         *,
         clear: bool = False,
     ) -> bool:
-        mode = "delete" if data is None else "clear" if clear else "save"
+        mode = "clear" if clear else "save"
+        if data is None:
+            mode = "delete"
         flat = [value for row in rows for value in (row.seq, row.id, row.data)]
         return bool(await self._run("commit", _document(key), expected, data or b"", mode, *flat))
 
@@ -202,13 +206,13 @@ class RedisStore:
         await self._run("settle", [_due(index)], key, until.timestamp())
 
     async def acquire(self, name: str, holder: str, seconds: float) -> bool:
-        return bool(await self._run("acquire", _fleeting(name), holder, round(seconds * 1000)))
+        return bool(await self._run("acquire", _expiring(name), holder, round(seconds * 1000)))
 
     async def release(self, name: str, holder: str) -> None:
-        await self._run("release", _fleeting(name), holder)
+        await self._run("release", _expiring(name), holder)
 
     async def count(self, name: str, seconds: float) -> int:
-        return int(await self._run("count", _fleeting(name), round(seconds * 1000)))
+        return int(await self._run("count", _expiring(name), round(seconds * 1000)))
 
     async def listing(self) -> AsyncIterator[str]:
         async for tagged in self._scan("openher:document:"):

@@ -23,8 +23,10 @@ from openher_runtime.tasks import SerialExecutor
 
 T = TypeVar("T")
 
-_MANY_ROWS, _MANY_BYTES = 64, 2**18
-_CHECKPOINT_BYTES, _PAGE = 2**23, 4096
+_MANY_ROWS = 64
+_MANY_BYTES = 2**18
+_CHECKPOINT_BYTES = 2**23
+_PAGE = 4096
 
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
@@ -89,14 +91,14 @@ class SqliteStore:
         return await self._query(sql, *values)
 
     async def _make_room(self, size: int) -> None:
-        """SQLite would checkpoint by itself, but on whichever thread was writing."""
+        """Checkpoint in a thread once the log is large. SQLite's own would block the event loop."""
         self._logged += size + 3 * _PAGE
         if self._logged > _CHECKPOINT_BYTES:
             self._logged = size
             await self._run(partial(self._checkpoint, "PASSIVE"), slow=True)
 
     def _checkpoint(self, mode: str, while_empty: Callable[[], None] = lambda: None) -> None:
-        """Gives up if another process is in the way. Waiting for it would hold up every user."""
+        """Empty the log into the file, unless another process is in the way: all would wait."""
         self._db.execute("PRAGMA busy_timeout = 0")
         try:
             [(busy, _, _)] = self._db.execute(f"PRAGMA main.wal_checkpoint({mode})").fetchall()
@@ -108,7 +110,7 @@ class SqliteStore:
             finally:
                 self._db.execute(_START_LOG)
 
-    async def _fleeting(self, sql: str, name: str, value: object, seconds: float) -> list[Any]:
+    async def _expiring(self, sql: str, name: str, value: object, seconds: float) -> list[Any]:
         def run() -> list[Any]:
             now = time.monotonic()
             self._db.execute("DELETE FROM fleeting WHERE expires <= ?", [now])
@@ -206,13 +208,13 @@ class SqliteStore:
 
     async def acquire(self, name: str, holder: str, seconds: float) -> bool:
         renew = "UPDATE SET expires = excluded.expires WHERE value = excluded.value"
-        return bool(await self._fleeting(renew, name, holder, seconds))
+        return bool(await self._expiring(renew, name, holder, seconds))
 
     async def release(self, name: str, holder: str) -> None:
         await self._query("DELETE FROM fleeting WHERE name = ? AND value = ?", name, holder)
 
     async def count(self, name: str, seconds: float) -> int:
-        [(total,)] = await self._fleeting("UPDATE SET value = value + 1", name, 1, seconds)
+        [(total,)] = await self._expiring("UPDATE SET value = value + 1", name, 1, seconds)
         return int(total)
 
     async def listing(self) -> AsyncIterator[str]:
@@ -252,7 +254,8 @@ class SqliteStore:
         """A step at a time, and resting in between, so that a large file holds up nobody."""
         page: int | None = 1
         while page:
-            began, before = time.monotonic(), page
+            began = time.monotonic()
+            before = page
             try:
                 page = await self._run(partial(self._clear_gaps, page), slow=True)
             except (Unavailable, OSError) as error:

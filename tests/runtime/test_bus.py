@@ -3,11 +3,17 @@ import time
 from functools import partial
 
 import pytest
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from openher_contracts.base import Being
+from openher_contracts.bus.commands import StoreUpload
 from openher_contracts.bus.events import ProfileChanged, TurnPerceived, TurnReceived
 from openher_contracts.bus.queries import ReadStatus
 from openher_contracts.bus.requests import Done
+from openher_contracts.media import File
+from openher_runtime import tracing
 from openher_runtime.bus import Router, connect_bus, heartbeat, middleware, retention, topology
 from openher_runtime.errors import SetupError, Unavailable
 from openher_runtime.settings import Settings
@@ -60,10 +66,10 @@ async def is_swept(bus):
 
 
 async def dead_letter(bus):
-    async def buried():
+    async def count():
         return (await bus.streams.jetstream.stream_info(topology.DEAD)).state.messages
 
-    await eventually(buried)
+    await eventually(count)
     return await bus.streams.jetstream.get_msg(topology.DEAD, 1)
 
 
@@ -127,7 +133,7 @@ async def test_a_failing_handler_is_retried_a_few_times_then_dead_lettered(bus):
 
 
 @pytest.mark.parametrize("poison", [b"\xff", b"{}", b'{"version":2}'])
-async def test_a_poisonous_event_is_buried_at_once_and_blocks_nothing(bus, poison):
+async def test_a_poisonous_event_is_a_dead_letter_at_once_and_blocks_nothing(bus, poison):
     seen = []
     await bus.streams.jetstream.publish(received("a").subject, poison)
     await bus.publish(received("a"))
@@ -147,6 +153,75 @@ async def test_order_holds_when_another_replica_took_an_earlier_event_and_died(b
 
     await eventually(lambda: "c" in seen)
     assert seen == ["a", "b", "c"]
+
+
+async def test_a_slow_handler_keeps_its_event_from_other_replicas(tmp_path, monkeypatch):
+    monkeypatch.setattr(topology, "ACK_WAIT", 1.0)
+    tries, finished = [], asyncio.Event()
+
+    async def slow(event: TurnReceived):
+        tries.append(event.id)
+        await asyncio.sleep(2.5)
+        finished.set()
+
+    with nats_server(tmp_path) as server:
+        async with connect_bus(server.url, Settings()) as bus:
+            await on_event(bus, "critic", slow)
+            await bus.publish(received("a"))
+            await finished.wait()
+    assert tries == ["a"]
+
+
+async def test_a_replica_takes_only_what_it_has_room_for_and_hands_back_what_it_cannot_finish(
+    url, bus
+):
+    taken, seen = [], []
+
+    async def stuck(event: TurnReceived):
+        taken.append(event.id)
+        await asyncio.Event().wait()
+
+    await on_event(bus, "critic", stuck, at_once=1)
+    await bus.publish(received("a"))
+    await bus.publish(received("b"))
+    await eventually(lambda: taken)
+    async with connect_bus(url, Settings()) as other:
+        await on_event(other, "critic", into(seen))
+        assert await eventually(lambda: seen) == ["b"]
+        await bus.drain(0)
+        await eventually(lambda: len(seen) == 2)
+    assert (taken, seen) == (["a"], ["b", "a"])
+
+
+async def test_an_event_stays_until_it_could_be_given_up(bus, monkeypatch):
+    monkeypatch.setattr(topology, "ACK_WAIT", 0.1)
+    given_up = []
+
+    async def handle(event: TurnReceived):
+        raise ValueError
+
+    async def give_up(event):
+        given_up.append(event.id)
+        if len(given_up) == 1:
+            raise Unavailable("the bus did not answer")
+
+    await on_event(bus, "critic", handle, give_up=give_up)
+    await bus.publish(received("a"))
+    await dead_letter(bus)
+    assert given_up == ["a", "a"]
+
+
+async def test_a_request_and_its_reply_may_be_larger_than_a_nats_message(bus):
+    file = File(content_type="image/png", data=bytes(range(256)) * 12_000, synthetic=False)
+
+    class Echo(StoreUpload):
+        answer = File
+
+    async def echo(command: Echo):
+        return command.file
+
+    await on_request(bus, echo)
+    assert await bus.request(Echo(being=BEING, id="a", file=file)) == file
 
 
 async def test_a_query_that_nobody_can_answer_is_unavailable(bus):
@@ -205,3 +280,40 @@ async def test_a_missing_server_is_named_without_its_password():
         ):
             pass
     assert "hunter2" not in str(caught.value)
+
+
+async def test_a_librarys_span_nests_under_a_handlers_and_no_span_quotes_an_error(bus, monkeypatch):
+    exported, provider = InMemorySpanExporter(), TracerProvider(shutdown_on_exit=False)
+    provider.add_span_processor(SimpleSpanProcessor(exported))
+    monkeypatch.setattr(tracing, "_tracer", provider.get_tracer("openher"))
+
+    async def handle(event: TurnReceived):
+        with provider.get_tracer("library").start_as_current_span("library call"):
+            pass
+        raise ValueError(event.text)
+
+    await on_event(bus, "critic", handle)
+    with tracing.span("sender"):
+        await bus.publish(received("a"))
+    await dead_letter(bus)
+
+    spans = {span.name: span for span in exported.get_finished_spans()[::-1]}
+    handler = spans["critic turn.received"]
+    assert handler.parent.span_id == spans["sender"].context.span_id
+    assert spans["library call"].parent.span_id == handler.context.span_id
+    assert handler.status.description == "ValueError"
+    assert "private" not in "".join(span.to_json() for span in exported.get_finished_spans())
+
+
+async def test_with_no_collector_a_handler_still_has_its_senders_trace_id(bus):
+    ids = []
+
+    async def handle(event: TurnReceived):
+        ids.append(tracing.trace_id())
+
+    await on_event(bus, "critic", handle)
+    with tracing.span("sender"):
+        ours = tracing.trace_id()
+        await bus.publish(received("a"))
+    assert len(ours) == 32
+    assert await eventually(lambda: ids) == [ours]

@@ -5,6 +5,7 @@ timing need a server, and are tested in `tests/system`.
 """
 
 from contextlib import asynccontextmanager
+from unittest.mock import Mock
 
 from faststream.nats import NatsBroker, TestNatsBroker
 
@@ -24,6 +25,7 @@ class MemoryBus(Bus):
 
     def __init__(self, broker):
         super().__init__(broker, Streams(broker, jetstream=None), retention=None)
+        broker.connection.new_inbox = Mock()  # the test broker's stand-in would be a coroutine
         self.events = []
         self.being_events = []
         self.frames = []

@@ -48,7 +48,7 @@ class Demo:
         self._felt: list[TurnFelt] = []
 
     async def record_felt(self, message: Msg) -> None:
-        """Keep a `turn.felt`, which holds what she recalled. No client is told that."""
+        """Keep a `turn.felt`, for what she recalled and how she felt."""
         self._felt.append(TurnFelt.model_validate_json(message.data))
 
     async def run(self) -> None:
@@ -73,9 +73,8 @@ class Demo:
         for day in range(3, 15):
             await self._skip_to(day)
             for number in range(day * 4, day * 4 + 4):
-                await self._say(
-                    conversation, Exchange(script.EVERYDAY[number % len(script.EVERYDAY)])
-                )
+                text = script.EVERYDAY[number % len(script.EVERYDAY)]
+                await self._say(conversation, Exchange(text))
             if day % 3 == 2:
                 self._display.relationship(day, self._felt[-1].state)
                 await self._wait_for_reader(40)

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from openher_contracts.vocabulary import Appraisal, Perception, Reading, Relationship
 from openher_memory.conversation.relationship import moved
 
-UNIT, SIGNED = st.floats(0, 1), st.floats(-1, 1)
+UNIT = st.floats(0, 1)
+SIGNED = st.floats(-1, 1)
 DEEP = Perception(conversation_depth=0.7)
 WARM = Reading(perception=DEEP, appraisal=Appraisal(depth=0.6, trust=0.6, valence=0.5))
 HOSTILE = Reading(

@@ -1,15 +1,11 @@
-"""Wires memory's parts to each other and to the bus."""
+"""Starts the memory service: builds its parts, and lists what it handles."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import timedelta
 from functools import partial
 
-from openher_contracts.bus.broadcasts import Redacted
-from openher_contracts.bus.events import (
-    TurnStored,
-)
-from openher_memory.conversation.media import MediaStore
+from openher_memory.conversation.media import DocumentFileStore
 from openher_memory.conversation.transcript import Transcript
 from openher_memory.derived.everos.client import everos_client
 from openher_memory.derived.everos.sync import EverOSSync
@@ -19,12 +15,16 @@ from openher_memory.derived.prompt_context import ContextBuilder
 from openher_memory.derived.provenance.tracing import Provenance
 from openher_memory.derived.search.index import Indexes
 from openher_memory.derived.search.recall import Recall
-from openher_memory.handlers.edits import Edits
-from openher_memory.handlers.erasure import Forgetting
-from openher_memory.handlers.queries import Answers
-from openher_memory.handlers.removals import Removals
-from openher_memory.handlers.transfer import Control
-from openher_memory.handlers.turns import Turns
+from openher_memory.handlers.after_turn import AfterTurn
+from openher_memory.handlers.commit import Committer
+from openher_memory.handlers.deadlines import DeadlineWatcher
+from openher_memory.handlers.edits import EditHandlers
+from openher_memory.handlers.media import MediaHandlers
+from openher_memory.handlers.queries import QueryHandlers
+from openher_memory.handlers.removals import RemovalHandlers
+from openher_memory.handlers.scrubbing import IndexScrubber, Scrubber
+from openher_memory.handlers.transfer import TransferHandlers
+from openher_memory.handlers.turns import TurnHandlers
 from openher_models.chat.types import ChatModel
 from openher_models.embeddings import EmbeddingModel, LocalEmbedder
 from openher_runtime.bus import Router
@@ -41,92 +41,107 @@ async def serve(
     embedding_model: EmbeddingModel | None,
     embedder: LocalEmbedder | None,
 ) -> AsyncIterator[None]:
-    """With no `model` no facts are extracted, and with no `embedding_model` recall is by keyword.
+    """With no `model` facts are only skimmed, and with no `embedding_model` recall is by keyword.
 
     `embedder` judges what echoes a removed text. It is local, so that text goes to no provider.
     """
-    bus, settings = runtime.bus, runtime.settings
-    transcript, fact_store = Transcript(runtime.store), FactStore(runtime.store)
-    indexes = Indexes(
-        settings.data_dir / "index",
-        embedding_model.name if embedding_model else "",
-        type(runtime.store).__name__,
-    )
-    recall, client = (
-        Recall(transcript, fact_store, indexes, embedding_model),
-        everos_client(settings),
-    )
-    everos = EverOSSync(runtime.store, runtime.clock, transcript, client)
+    bus = runtime.bus
+    clock = runtime.clock
+    store = runtime.store
+    settings = runtime.settings
+    # A little longer than the actor allows itself, since its error says more.
+    turn_timeout = timedelta(seconds=settings.turn_timeout * 1.1)
+
+    # The conversation
+    transcript = Transcript(store)
+    files = DocumentFileStore(store)
+    deadlines = Schedule(store, clock, "turn-deadlines")
+    scrubs = Schedule(store, clock, "forgetting")
+
+    # What is derived from it
+    fact_store = FactStore(store)
+    embedding_name = embedding_model.name if embedding_model else ""
+    indexes = Indexes(settings.data_dir / "index", embedding_name, type(store).__name__)
+    recall = Recall(transcript, fact_store, indexes, embedding_model)
+    client = everos_client(settings)
+    everos = EverOSSync(store, clock, transcript, client)
     extractor = FactExtractor(
-        runtime.store, runtime.clock, transcript, fact_store, recall, model, settings.turn_timeout
+        store, clock, transcript, fact_store, recall, model, settings.turn_timeout
     )
-    context_builder = ContextBuilder(transcript, fact_store, recall, everos, reminds=model is None)
-    media_store = MediaStore(runtime, transcript)
-    deadlines = Schedule(runtime.store, runtime.clock, "turn-deadlines")
-    forgetting = Forgetting(runtime, context_builder, media_store, deadlines, extractor.schedule)
     provenance = Provenance(transcript, fact_store, recall, embedder)
-    edits = Edits(transcript, provenance)
-    turns = Turns(runtime, context_builder, forgetting, edits, deadlines)
-    removals = Removals(runtime.clock, transcript, fact_store, provenance, forgetting, turns)
+    context_builder = ContextBuilder(transcript, fact_store, recall, everos, reminds=model is None)
 
-    async def on_stored(event: TurnStored) -> None:
-        await extractor.plan(event.being, event.turn.number)
-        await everos.plan(event.being)
-        await turns.on_stored(event)
+    # The handlers
+    committer = Committer(bus, clock, transcript, context_builder, deadlines, scrubs, turn_timeout)
+    scrubber = Scrubber(
+        bus=bus,
+        clock=clock,
+        store=store,
+        owners=runtime.owners,
+        transcript=transcript,
+        files=files,
+        fact_store=fact_store,
+        recall=recall,
+        everos=everos,
+        committer=committer,
+        scrubs=scrubs,
+        deadlines=deadlines,
+        extractions=extractor.schedule,
+    )
+    index_scrubber = IndexScrubber(bus, recall)
+    edits = EditHandlers(clock, transcript, provenance, committer)
+    turns = TurnHandlers(
+        bus, clock, transcript, everos, committer, scrubber, edits, ai_notices=settings.ai_notices
+    )
+    after_turn = AfterTurn(bus, transcript, extractor, everos)
+    removals = RemovalHandlers(clock, transcript, fact_store, provenance, committer, scrubber)
+    queries = QueryHandlers(clock, transcript, fact_store, recall, context_builder)
+    transfer = TransferHandlers(transcript, fact_store, recall, extractor, everos, committer)
+    media = MediaHandlers(transcript, files, committer)
 
-    async def watch_deadlines() -> None:
-        # Turns that were under way when the system stopped get their full time again.
-        await asyncio.sleep(turns.timeout.total_seconds())
-        await deadlines.run(turns.on_deadline)
-
-    async def catch_up_on_removals() -> None:
-        while True:
-            bus.reconnected.clear()
-            await recall.revise_all()
-            await bus.reconnected.wait()
-
-    async def on_redacted(broadcast: Redacted) -> None:
-        await recall.revise(broadcast.key)
-
-    answers = Answers(context_builder, runtime.clock)
-    control = Control(runtime, context_builder, extractor)
     router = Router("memory")
-    router.on_event(turns.on_received, give_up=turns.on_lost, ordered=True)
-    router.on_event(turns.on_perceived, give_up=turns.on_lost)
-    router.on_event(turns.on_replied, give_up=partial(fail_turn, bus, runtime.clock))
-    router.on_event(turns.on_notice)
+    # Events
+    router.on_event(turns.on_received, give_up=turns.give_up, ordered=True)
+    router.on_event(turns.on_perceived, give_up=turns.give_up)
+    router.on_event(turns.on_replied, give_up=partial(fail_turn, bus, clock))
     router.on_event(turns.on_failed)
-    router.on_event(on_stored)
+    router.on_event(turns.on_notice)
     router.on_event(turns.on_outreach, at_once=8)
-    router.on_broadcast(on_redacted)
-    router.on_request(answers.messages)
-    router.on_request(answers.status)
-    router.on_request(answers.reply)
-    router.on_request(answers.background)
-    router.on_request(answers.floor)
-    router.on_request(answers.mind)
-    router.on_request(answers.monologue)
-    router.on_request(control.recollect)
-    router.on_request(control.import_history)
-    router.on_request(control.export_messages)
-    router.on_request(control.export)
+    router.on_event(after_turn.on_stored)
+    router.on_broadcast(index_scrubber.on_redacted)
+    # Commands
+    router.on_request(turns.claim_turn)
+    router.on_request(edits.regenerate)
     router.on_request(removals.delete_message)
     router.on_request(removals.forget_memory)
     router.on_request(removals.correct_memory)
     router.on_request(removals.start_over)
-    router.on_request(turns.regenerate)
-    router.on_request(edits.check)
-    router.on_request(media_store.read)
-    router.on_request(media_store.upload)
-    router.on_request(media_store.attach)
+    router.on_request(transfer.import_history)
+    router.on_request(media.store_upload)
+    router.on_request(media.attach_file)
+    # Queries
+    router.on_request(queries.read_background)
+    router.on_request(queries.read_messages)
+    router.on_request(queries.read_status)
+    router.on_request(queries.read_mind)
+    router.on_request(queries.read_monologue)
+    router.on_request(queries.find_reply)
+    router.on_request(queries.search_memories)
+    router.on_request(edits.check_edit)
+    router.on_request(transfer.export_messages)
+    router.on_request(transfer.export)
+    router.on_request(media.read_file)
     await bus.serve(router)
+
     work = [
-        watch_deadlines(),
+        DeadlineWatcher(clock, committer, deadlines, turn_timeout).run(),
         extractor.schedule.run(extractor.on_due),
-        forgetting.schedule.run(turns.scrub),
+        scrubs.run(scrubber.scrub),
     ]
-    work += [everos.schedule.run(everos.on_due)] if client else []
-    work += [catch_up_on_removals()] if settings.redis_url else []
+    if client:
+        work.append(everos.schedule.run(everos.on_due))
+    if settings.redis_url:  # there may be other replicas
+        work.append(index_scrubber.catch_up())
     async with AsyncExitStack() as stack:
         if client:
             stack.push_async_callback(client.aclose)

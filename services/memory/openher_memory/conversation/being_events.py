@@ -11,13 +11,15 @@ from openher_contracts.bus.events import TurnStored
 from openher_memory.conversation.state import Conversation, StoredMessage
 
 
-def _envelope(pseudonym: str, at: datetime, *cause: str) -> dict[str, Any]:
-    return {"id": digest(pseudonym, *cause), "subject": pseudonym, "time": at}
+def _envelope(pseudonym: str, at: datetime, *about: str) -> dict[str, Any]:
+    """The id follows from what the event is about, so that a repeat counts as the same event."""
+    return {"id": digest(pseudonym, *about), "subject": pseudonym, "time": at}
 
 
 def of_turn(conversation: Conversation, event: TurnStored) -> list[BeingEvent]:
-    turn, state = event.turn, event.state
-    if turn.generation != conversation.generation:
+    turn = event.turn
+    state = event.state
+    if turn.generation != conversation.generation:  # they have since started over
         return []
 
     def about(topic: str) -> dict[str, Any]:
@@ -25,14 +27,14 @@ def of_turn(conversation: Conversation, event: TurnStored) -> list[BeingEvent]:
 
     reply = public.Reply(turn=turn.number, messages=len(turn.reply_to), modality=event.modality)
     mood = public.Mood(turn=turn.number, signals=state.signals, drives=state.drives)
-    news: list[BeingEvent] = [public.SignalsChanged(**about("signals"), data=mood)]
-    if turn.is_outreach:
-        return [public.OutreachSent(**about("reply"), data=reply), *news]
+    changes: list[BeingEvent] = [public.SignalsChanged(**about("signals"), data=mood)]
+    if turn.cause == "outreach":
+        return [public.OutreachSent(**about("reply"), data=reply), *changes]
     bond = public.Bond(turn=turn.number, relationship=state.relationship)
-    news.append(public.RelationshipChanged(**about("relationship"), data=bond))
+    changes.append(public.RelationshipChanged(**about("relationship"), data=bond))
     if event.shifted:
-        news.append(public.PhaseShifted(**about("phase"), data=mood))
-    return [public.TurnCompleted(**about("reply"), data=reply), *news]
+        changes.append(public.PhaseShifted(**about("phase"), data=mood))
+    return [public.TurnCompleted(**about("reply"), data=reply), *changes]
 
 
 def of_notices(conversation: Conversation, messages: Sequence[StoredMessage]) -> list[BeingEvent]:

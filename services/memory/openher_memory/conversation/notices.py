@@ -1,44 +1,66 @@
-"""Notices in the transcript: the gateway's, and the reminders that she is an AI."""
+"""Notices in the transcript: those that services raise, and the reminders that she is an AI."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from openher_contracts.base import digest
-from openher_contracts.notices import Language, Notice, NoticeKind, notice
+from openher_contracts.bus.events import NoticeRaised, TurnPerceived, TurnReceived
+from openher_contracts.notices import Notice, NoticeKind, notice
+from openher_language.detection import language_of
+from openher_memory.conversation import being_events
+from openher_memory.conversation.outcome import Outcome
 from openher_memory.conversation.state import Conversation, StoredMessage
 
+REMINDERS: tuple[NoticeKind, ...] = ("ai", "break")
+ABOUT_A_MESSAGE: tuple[NoticeKind, ...] = ("crisis", "not_human")  # they tell of what it said
 _A_NEW_CONVERSATION = timedelta(hours=1)
 _REMIND_EVERY = timedelta(hours=2)
 
 
-def reminder(conversation: Conversation, at: datetime, language: Language) -> Notice | None:
+def reminder(conversation: Conversation, event: TurnReceived) -> Notice | None:
+    """Return the reminder that she is an AI, if one is due before this message."""
     if (
         conversation.reminded_at is None
         or conversation.heard_at is None
-        or abs(at - conversation.heard_at) > _A_NEW_CONVERSATION
+        or abs(event.at - conversation.heard_at) > _A_NEW_CONVERSATION
     ):
-        return notice("ai", language)
-    return (
-        notice("break", language) if abs(at - conversation.reminded_at) >= _REMIND_EVERY else None
+        return notice("ai", language_of(event.text))
+    if abs(event.at - conversation.reminded_at) >= _REMIND_EVERY:
+        return notice("break", language_of(event.text))
+    return None
+
+
+def notice_id(message_id: str, kind: NoticeKind) -> str:
+    """A message has at most one notice of each kind, however often it is raised."""
+    return f"notice-{digest(message_id, kind)}"
+
+
+def add(conversation: Conversation, event: NoticeRaised | TurnPerceived) -> Outcome:
+    """Store and send notices that come apart from their message."""
+    conversation, entries = append(conversation, event.notices, event.id, event.at)
+    return send(conversation, entries)._replace(entries=entries)
+
+
+def send(conversation: Conversation, stored: Sequence[StoredMessage]) -> Outcome:
+    """Tell the user and outside subscribers of stored notices, unless they have been removed."""
+    kept = [each for each in stored if each.kept]
+    return Outcome(
+        conversation,
+        frames=[each.public() for each in kept],
+        being_events=being_events.of_notices(conversation, kept),
     )
 
 
-def notice_id(cause: str, kind: NoticeKind) -> str:
-    return f"notice-{digest(cause, kind)}"
-
-
-def ids_raised_by(cause: str) -> list[str]:
-    """The ids that notices would have which tell of what that message said."""
-    return [notice_id(cause, "crisis"), notice_id(cause, "not_human")]
-
-
-def with_notices(
-    conversation: Conversation, notices: Sequence[Notice], cause: str, at: datetime
+def append(
+    conversation: Conversation, notices: Sequence[Notice], message_id: str, at: datetime
 ) -> tuple[Conversation, list[StoredMessage]]:
+    """Give a message's notices the next places in the transcript."""
+    if not notices:
+        return conversation, []
     entries = [
         StoredMessage(
             seq=seq,
-            id=notice_id(cause, each.kind),
+            id=notice_id(message_id, each.kind),
             role="notice",
             text=each.text,
             notice=each.kind,
@@ -46,6 +68,6 @@ def with_notices(
         )
         for seq, each in enumerate(notices, conversation.seq + 1)
     ]
-    if any(each.kind in ("ai", "break") for each in notices):
+    if any(each.kind in REMINDERS for each in notices):
         conversation = conversation.but(reminded_at=at)
-    return conversation.but(seq=conversation.seq + len(entries)), entries
+    return conversation.but(seq=entries[-1].seq), entries

@@ -11,11 +11,12 @@ _TIME_TOGETHER = 0.05
 
 
 def moved(old: Relationship, reading: Reading) -> Relationship:
-    """An exponential moving average toward this turn's appraisal, quicker in deep talk.
+    """Take one step of a moving average toward this turn's appraisal, a longer one in deep talk.
 
     Each value slows as it nears its end, and no remark moves one by more than `MAX_STEP`.
     """
-    seen, felt = reading.perception, reading.appraisal
+    seen = reading.perception
+    felt = reading.appraisal
     alpha = float(np.clip(0.15 + 0.5 * seen.conversation_depth, 0.15, 0.65))
 
     def step(value: float, pull: float, *, up: float, down: float, lowest: float = 0) -> float:
@@ -34,4 +35,6 @@ def moved(old: Relationship, reading: Reading) -> Relationship:
 def from_history(conversations: float) -> Relationship:
     """A cautious guess at where so many earlier conversations have left them."""
     closeness = 0.6 * (1 - math.exp(-conversations / 20))
-    return Relationship.of([closeness, closeness / 2, closeness, 0])
+    return Relationship(
+        relationship_depth=closeness, emotional_valence=closeness / 2, trust_level=closeness
+    )

@@ -1,13 +1,17 @@
-"""The user's changes to a conversation: importing, deleting, taking back and starting over."""
+"""The user's changes to what was said: removing, regenerating, editing and starting over. Pure.
+
+A *removal* is the user's act. Its record in the conversation is a *redaction*, which is committed
+with the changed messages. A *scrub* then carries it to all that was derived from them.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime
 
 from openher_contracts.base import Epoch
-from openher_contracts.frames import Error
-from openher_contracts.memories import PastMessage
+from openher_contracts.frames import Deleted, Reload, ServerFrame, Typing
 from openher_contracts.vocabulary import Relationship
-from openher_memory.conversation.relationship import from_history
+from openher_memory.conversation.errors import FORGOTTEN
+from openher_memory.conversation.outcome import Outcome
 from openher_memory.conversation.state import (
     Conversation,
     LastReply,
@@ -17,64 +21,59 @@ from openher_memory.conversation.state import (
 )
 from openher_memory.conversation.turn_taking import (
     open_turn_if_ready,
-    resumed,
     set_aside,
+    start_timing,
     without_redo,
 )
-from openher_runtime.store import Change
 
-FORGOTTEN = Error(code="conflict", message="She was told to forget this message.")
-_MAX_LISTED, _MAX_BACKFILLS, _MAX_SERIES = 200, 32, 8
-
-
-def with_past(
-    conversation: Conversation, past: Sequence[PastMessage], newest_at: datetime | None
-) -> Change[Conversation]:
-    """`newest_at` is the time of the newest message so far."""
-    entries = [
-        StoredMessage(seq=seq, imported=True, timezone=conversation.timezone, **dict(message))
-        for seq, message in enumerate(sorted(past, key=lambda each: each.at), conversation.seq + 1)
-    ]
-    forgotten = {each.id for each in past if each.hidden}
-    entries = [hidden(each) if each.id in forgotten else each for each in entries]
-    if not entries:
-        return Change(conversation)
-    if newest_at and entries[-1].at < newest_at:
-        after, through = conversation.backfill
-        if through != conversation.seq:
-            earlier = (*conversation.earlier_backfills, conversation.backfill)[-_MAX_BACKFILLS:]
-            conversation, after = conversation.but(earlier_backfills=earlier), conversation.seq
-        conversation = conversation.but(backfill=(after, entries[-1].seq))
-    conversation = conversation.but(
-        seq=entries[-1].seq, imported=conversation.imported + len(entries), last=None
-    )
-    return Change(with_prior(conversation, from_history(conversation.imported / 20)), entries)
+_MAX_LISTED = 200  # seqs in a redaction that has been scrubbed
+_MAX_SERIES = 8  # of epochs
 
 
 def with_prior(conversation: Conversation, prior: Relationship) -> Conversation:
-    """History from elsewhere gives the relationship its start, and never overrides a lived one."""
-    fresh = (
-        not conversation.replies
-        and prior.relationship_depth > conversation.relationship.relationship_depth
+    """Start the relationship from history elsewhere. That never overrides a lived one."""
+    is_deeper = prior.relationship_depth > conversation.relationship.relationship_depth
+    if is_deeper and not conversation.replies:
+        return conversation.but(relationship=prior)
+    return conversation
+
+
+# Removing
+
+
+def tombstone(message: StoredMessage) -> StoredMessage:
+    """Return what stays of a deleted message."""
+    return message.but(
+        status="deleted",
+        text="",
+        monologue="",
+        name="",
+        timezone=None,
+        media=None,
+        relationship=None,
+        notice=None,
     )
-    return conversation.but(relationship=prior) if fresh else conversation
 
 
-def redacted(
+def hidden(message: StoredMessage) -> StoredMessage:
+    return message.but(status="hidden", monologue="")
+
+
+def redact(
     conversation: Conversation,
     changed: Sequence[StoredMessage],
     *,
-    facts: Sequence[str] = (),
-    since: int | None = None,
-    reworded: bool = False,
-) -> Change[Conversation]:
-    """Save messages that are now deleted or hidden. A turn under way may have seen them."""
-    gone = {each.id for each in changed if not each.kept}
-    deleted = tuple(each.id for each in changed if each.status == "deleted")
+    facts: Sequence[str],
+    since: int,
+    reworded: bool,
+) -> Outcome:
+    """Store the changed messages with their redaction. The open turn may have seen them: it closes.
+
+    `since` is the seq from which she could have known what is removed.
+    """
+    deleted = tuple(each.id for each in changed if each.deleted)
     redaction = Redaction(
-        from_seq=min(
-            [*(each.seq for each in changed), max(conversation.seq if since is None else since, 1)]
-        ),
+        from_seq=min([max(since, 1), *(each.seq for each in changed)]),
         through_seq=conversation.seq,
         attempt=conversation.attempts,
         deleted=deleted,
@@ -85,30 +84,28 @@ def redacted(
     )
     if conversation.scrubbing and conversation.redaction:
         redaction = _joined(conversation.redaction, redaction)
-    if conversation.redo and gone & (
-        {conversation.redo.edit} if conversation.redo.edit else conversation.redo.answered
-    ):
-        conversation = without_redo(conversation)
-    if conversation.last and gone & {
-        conversation.last.id,
-        *(each.id for each in conversation.last.answered),
-    }:
-        conversation = conversation.but(last=None)
-    answered = conversation.redo.answered if conversation.redo else set()
-    unanswered = [each.id for each in conversation.waiting if each.id in gone - answered]
-    conversation = set_aside(conversation, FORGOTTEN, unanswered)
-    waiting = tuple(each for each in conversation.waiting if each.id not in gone)
+    conversation = _without_messages(conversation, {each.id for each in changed if not each.kept})
     conversation = conversation.but(
-        waiting=waiting,
-        failure=conversation.failure if waiting else None,
-        readings={id: reading for id, reading in conversation.readings.items() if id not in gone},
         set_aside=tuple(each for each in conversation.set_aside if each.id not in deleted),
         open=None,
         revision=conversation.revision + 1,
         redaction=redaction,
         scrubbing=True,
     )
-    return Change(conversation, changed)
+    return Outcome(conversation, changed)
+
+
+def _without_messages(conversation: Conversation, gone: set[str]) -> Conversation:
+    """Drop all that depends on those messages: a redo, the means to one, and their waiting."""
+    redo = conversation.redo
+    if redo and gone & ({redo.edit} if redo.edit else redo.answered):
+        conversation = without_redo(conversation)
+    last = conversation.last
+    if last and gone & {last.id, *(each.id for each in last.answered)}:
+        conversation = conversation.but(last=None)
+    unanswered = [id for id in conversation.unanswered if id in gone]
+    conversation = set_aside(conversation, FORGOTTEN, unanswered).without_waiting(gone)
+    return conversation if conversation.waiting else conversation.but(failure=None)
 
 
 def _joined(unfinished: Redaction, new: Redaction) -> Redaction:
@@ -124,61 +121,8 @@ def _joined(unfinished: Redaction, new: Redaction) -> Redaction:
     )
 
 
-def tombstone(message: StoredMessage) -> StoredMessage:
-    erased: dict[str, object] = {"status": "deleted", "text": "", "monologue": "", "name": ""}
-    erased |= dict.fromkeys(["timezone", "media", "relationship", "notice"])
-    return message.model_copy(update=erased)
-
-
-def hidden(message: StoredMessage) -> StoredMessage:
-    return message.model_copy(update={"status": "hidden", "monologue": ""})
-
-
-def regenerating(conversation: Conversation, now: datetime) -> Conversation | None:
-    """With her last turn open again. `None` unless the newest message is a reply of hers."""
-    last = conversation.last
-    if conversation.is_regenerating:  # asked twice
-        return conversation
-    if not (last and last.answered and last.seq == conversation.seq and not conversation.waiting):
-        return None
-    redo = Redo(from_seq=last.seq, through_seq=last.seq, undoes=last)
-    conversation = resumed(conversation, now).but(redo=redo, open=None, set_aside=())
-    return open_turn_if_ready(_waiting_again(conversation, last), now)
-
-
-def editing(
-    conversation: Conversation, original: StoredMessage, reply: StoredMessage, edit: str
-) -> Conversation:
-    """Ready for the message `edit`, whose reply will replace `original` and `reply`."""
-    if conversation.redo and conversation.redo.edit == edit:  # a retry
-        return conversation
-    conversation = without_redo(conversation)
-    last = (
-        conversation.last
-        if conversation.last and conversation.last.id == reply.id and not conversation.waiting
-        else None
-    )
-    redo = Redo(
-        from_seq=original.seq,
-        through_seq=conversation.seq,
-        undoes=last,
-        original=original.id,
-        edit=edit,
-    )
-    conversation = conversation.but(redo=redo, open=None)
-    return _waiting_again(conversation, last, without=original.id) if last else conversation
-
-
-def _waiting_again(conversation: Conversation, last: LastReply, without: str = "") -> Conversation:
-    waiting = tuple(each for each in last.answered if each.id != without)
-    readings = {each.id: last.readings[each.id] for each in waiting}
-    return conversation.but(waiting=waiting, readings=conversation.readings | readings)
-
-
-def started_over(
-    conversation: Conversation, epoch: Epoch | None, now: datetime
-) -> Change[Conversation]:
-    """Only counters remain, by which work that is still in flight is known to be void."""
+def start_over(conversation: Conversation, epoch: Epoch | None, now: datetime) -> Outcome:
+    """Remove everything but the counters, by which work in flight is known to be void."""
     began_in = conversation.began_in
     if epoch and not conversation.is_void(epoch):
         began_in = (*(each for each in began_in if each.series != epoch.series), epoch)
@@ -192,24 +136,79 @@ def started_over(
         redaction=Redaction(from_seq=0, through_seq=0, attempt=conversation.attempts),
         scrubbing=True,
     )
-    return Change(fresh, clear=True)
+    return Outcome(fresh, clear=True)
 
 
-def with_counts_ahead(remains: Conversation, now: datetime) -> Conversation:
-    """For a damaged conversation, whose counters may be lost: above any that others still hold.
+def start_over_damaged(remains: Conversation, epoch: Epoch | None, now: datetime) -> Outcome:
+    """Start over with counters above any that other services hold, since its own may be lost.
 
     The time serves only as a number that no count has reached.
     """
     ahead = max(int(now.timestamp()), remains.attempts, remains.revision)
-    return remains.but(attempts=ahead, generation=ahead, revision=ahead)
+    return start_over(remains.but(attempts=ahead, generation=ahead, revision=ahead), epoch, now)
 
 
-def scrubbed(conversation: Conversation, revision: int, now: datetime) -> Conversation:
-    if conversation.revision != revision or not conversation.scrubbing:
+def finish_scrub(conversation: Conversation, scrubbed: Conversation, now: datetime) -> Outcome:
+    """Tell clients of the redaction in `scrubbed`. If it is the newest, turns open again."""
+    if conversation.scrubbing and conversation.revision == scrubbed.revision:
+        redaction = conversation.redaction
+        if redaction and len(redaction.gone or ()) + len(redaction.thoughts) > _MAX_LISTED:
+            redaction = redaction.but(gone=None, thoughts=())
+        conversation = conversation.but(redaction=redaction, scrubbing=False, erased=())
+        conversation = open_turn_if_ready(conversation, now)
+    frames = []
+    if scrubbed.scrubbing and scrubbed.redaction:
+        frames = [*_frames(scrubbed, scrubbed.redaction), Typing(active=conversation.typing)]
+    return Outcome(conversation, frames=frames, turn=conversation.turn_to_start)
+
+
+def _frames(conversation: Conversation, redaction: Redaction) -> list[ServerFrame]:
+    if redaction.is_start_over:
+        return [Reload(started_over=True)]
+    frames: list[ServerFrame] = [Deleted(ids=redaction.deleted)]
+    if redaction.reworded:
+        frames.append(Reload())
+    return frames + [error for error in conversation.set_aside if error.code == FORGOTTEN.code]
+
+
+# Regenerating and editing
+
+
+def regenerate(conversation: Conversation, now: datetime) -> Outcome | None:
+    """Open her last turn again. Return `None` unless the newest message is a reply of hers."""
+    if not conversation.is_regenerating:
+        last = conversation.last
+        if conversation.waiting or not (last and last.answered and last.seq == conversation.seq):
+            return None
+        redo = Redo(from_seq=last.seq, through_seq=last.seq, undoes=last)
+        conversation = start_timing(conversation, now).but(redo=redo, open=None, set_aside=())
+        conversation = open_turn_if_ready(_waiting_again(conversation, last), now)
+    return Outcome(conversation, frames=[Typing(active=True)], turn=conversation.turn_to_start)
+
+
+def begin_edit(
+    conversation: Conversation, original: StoredMessage, reply: StoredMessage, edit_id: str
+) -> Conversation:
+    """Make ready for an edit, whose reply will replace `original` and `reply`."""
+    if conversation.redo and conversation.redo.edit == edit_id:  # a retry
         return conversation
-    redaction = conversation.redaction
-    if redaction and len(redaction.gone or ()) + len(redaction.thoughts) > _MAX_LISTED:
-        conversation = conversation.but(
-            redaction=redaction.model_copy(update={"gone": None, "thoughts": ()})
-        )
-    return open_turn_if_ready(conversation.but(scrubbing=False, erased=()), now)
+    conversation = without_redo(conversation)
+    last = conversation.last
+    is_newest_turn = last and last.id == reply.id and not conversation.waiting
+    redo = Redo(
+        from_seq=original.seq,
+        through_seq=conversation.seq,
+        undoes=last if is_newest_turn else None,
+        original=original.id,
+        edit=edit_id,
+    )
+    conversation = conversation.but(redo=redo, open=None)
+    if redo.undoes:
+        return _waiting_again(conversation, redo.undoes, without=original.id)
+    return conversation
+
+
+def _waiting_again(conversation: Conversation, last: LastReply, without: str = "") -> Conversation:
+    waiting = tuple(each for each in last.answered if each.id != without)
+    readings = {each.id: last.readings[each.id] for each in waiting}
+    return conversation.but(waiting=waiting, readings=conversation.readings | readings)

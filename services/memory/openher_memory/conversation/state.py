@@ -1,9 +1,9 @@
 """A conversation as it is stored: one small document, and a log of messages."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection
 from functools import partial
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import AwareDatetime, Field
 
@@ -14,6 +14,7 @@ from openher_contracts.memories import Memory
 from openher_contracts.messages import Media, Message, Modality, Role
 from openher_contracts.notices import NoticeKind
 from openher_contracts.vocabulary import Reading, Relationship
+from openher_memory.conversation.errors import errors_for
 from openher_runtime.store import Document, Entry
 
 MESSAGE_MEMORY = "message-"  # with its seq, the id of a message as a memory
@@ -49,6 +50,14 @@ class StoredMessage(Entry):
     def hidden(self) -> bool:
         return self.status == "hidden"
 
+    @property
+    def deleted(self) -> bool:
+        return self.status == "deleted"
+
+    @property
+    def can_be_answered(self) -> bool:
+        return self.role == "user" and self.kept and not self.imported
+
     def public(self) -> Message:
         return Message.model_validate(self, from_attributes=True)
 
@@ -58,6 +67,8 @@ class StoredMessage(Entry):
 
 
 class Waiting(Contract):
+    """A message that waits for a reply. `trace` is for its turn's spans to join."""
+
     id: str
     seq: int
     length: int
@@ -65,7 +76,7 @@ class Waiting(Contract):
 
 
 class OpenTurn(Contract):
-    """The relationship that it would bring counts only once the reply is stored."""
+    """The turn under way. Its `relationship` counts only once the reply is stored."""
 
     turn: Turn
     reading: Reading
@@ -94,8 +105,8 @@ class Redo(Contract):
     from_seq: int
     through_seq: int
     undoes: LastReply | None  # the turn that is taken again, unless others have followed it
-    original: str | None = None  # of an edit: the ids of the old message and of the new one
-    edit: str | None = None
+    original: str | None = None  # of an edit: the id of the old message
+    edit: str | None = None  # and of the new one
 
     @property
     def answered(self) -> set[str]:
@@ -108,16 +119,16 @@ class Redo(Contract):
 
 
 class Redaction(Contract):
-    """What has left the transcript, and so must leave everything that was derived from it."""
+    """The record of a removal: what left the transcript, and must be scrubbed from derived data."""
 
     from_seq: int
     through_seq: int
-    attempt: int
-    deleted: tuple[str, ...] = ()
-    facts: tuple[str, ...] = ()
+    attempt: int  # tries up to this one are void
+    deleted: tuple[str, ...] = ()  # the ids of messages
+    facts: tuple[str, ...] = ()  # the ids of facts that go, beside those learned from `deleted`
     # The seqs of what is deleted or hidden, unless too many for every later turn to carry.
     gone: tuple[int, ...] | None = ()
-    thoughts: tuple[int, ...] = ()  # with those, the seqs of what has only lost its monologue
+    thoughts: tuple[int, ...] = ()  # the seqs of her messages that lost only their monologue
     reworded: bool = False  # clients must load the history again
 
     @property
@@ -126,21 +137,23 @@ class Redaction(Contract):
 
 
 class Conversation(Document):
+    # Where it stands
     pseudonym: str = Field(default_factory=partial(secrets.token_hex, 16))  # in being events
-    erased: tuple[str, ...] = ()  # earlier ones, until subscribers have been told
-    seq: int = 0
-    replies: int = 0
-    attempts: int = 0
+    erased: tuple[str, ...] = ()  # earlier pseudonyms, until subscribers have been told
+    seq: int = 0  # of the newest message
+    replies: int = 0  # the number of the newest turn that was stored
+    attempts: int = 0  # the attempt of the newest turn that was opened
     relationship: Relationship = Relationship()
     timezone: str | None = None
 
+    # Turn-taking
     heard_at: AwareDatetime | None = None  # when the newest message or retry was sent
     retries: tuple[AwareDatetime, ...] = ()  # the latest, each known again by its exact time
     waiting: tuple[Waiting, ...] = ()
-    waiting_since: AwareDatetime | None = None
-    readings: dict[str, Reading] = {}
+    waiting_since: AwareDatetime | None = None  # when her time for the next reply began
+    readings: dict[str, Reading] = {}  # the critic's, by message id
     open: OpenTurn | None = None
-    failure: Error | None = None
+    failure: Error | None = None  # why the waiting messages get no turn until a retry
     # What the model would not take stays out of prompts, or every later turn would fail too.
     withheld: tuple[int, ...] = ()
     history_from: int = 0  # the history up to here is suspect, and left out after a refusal
@@ -151,14 +164,18 @@ class Conversation(Document):
     redo: Redo | None = None
     reminded_at: AwareDatetime | None = None  # that she is an AI
 
+    # Removals
     generation: int = 0  # rises when the user starts over
-    began_at: AwareDatetime | None = None
+    began_at: AwareDatetime | None = None  # when they last did
     began_in: tuple[Epoch, ...] = ()  # the newest of each series in which they started over
     revision: int = 0  # rises with each redaction
-    redaction: Redaction | None = None
+    redaction: Redaction | None = None  # the newest
     scrubbing: bool = False  # no turn opens until the redaction has reached everything
-    imported: int = 0
-    backfill: tuple[int, int] = (0, 0)  # after and through: imported talk older than the rest
+
+    # Imports
+    imported: int = 0  # how many messages
+    # Imported messages that are older than those before them: the seq before, and the last seq.
+    backfill: tuple[int, int] = (0, 0)
     earlier_backfills: tuple[tuple[int, int], ...] = ()
 
     def is_void(self, epoch: Epoch | None) -> bool:
@@ -178,10 +195,12 @@ class Conversation(Document):
 
     @property
     def history_start(self) -> int:
+        """The seq after which a prompt may show the history."""
         return self.history_from if self.refusals else 0
 
     @property
     def relationship_before_turn(self) -> Relationship:
+        """Where the next turn starts from: one that is taken again must not count twice."""
         undone = self.redo and self.redo.undoes
         return undone.relationship_before if undone else self.relationship
 
@@ -189,18 +208,36 @@ class Conversation(Document):
         return any(each.id == id for each in self.waiting)
 
     def holds(self, turn: Turn) -> bool:
+        """Whether that is the open turn."""
         return self.open is not None and self.open.turn == turn
 
     @property
+    def turn_to_start(self) -> OpenTurn | None:
+        """The open turn, until she speaks in it. Starting it a second time is harmless."""
+        return self.open if self.open and not self.open.speaking else None
+
+    @property
     def typing(self) -> bool:
+        """Whether she is working on a reply."""
         return bool(self.waiting) and self.failure is None
 
     @property
-    def errors(self) -> tuple[Error, ...]:
+    def unanswered(self) -> list[str]:
+        """The ids of the waiting messages, without those that a redo only answers again."""
         answered = self.redo.answered if self.redo else set()
-        owed = [each.id for each in self.waiting if each.id not in answered]
-        return (*self.set_aside, *(errors_for(self.failure, owed) if self.failure else ()))
+        return [each.id for each in self.waiting if each.id not in answered]
 
+    @property
+    def errors(self) -> tuple[Error, ...]:
+        """For each message that gets no reply, why not."""
+        if self.failure is None:
+            return self.set_aside
+        return self.set_aside + errors_for(self.failure, self.unanswered)
 
-def errors_for(failure: Error, ids: Sequence[str]) -> tuple[Error, ...]:
-    return tuple(failure.model_copy(update={"id": id}) for id in ids)
+    def readings_without(self, ids: Collection[str]) -> dict[str, Reading]:
+        return {id: reading for id, reading in self.readings.items() if id not in ids}
+
+    def without_waiting(self, ids: Collection[str]) -> Self:
+        """Return a copy in which those messages wait no longer."""
+        waiting = tuple(each for each in self.waiting if each.id not in ids)
+        return self.but(waiting=waiting, readings=self.readings_without(ids))

@@ -1,8 +1,16 @@
-"""Whose turn it is. Every rule about order, bursts and retries is here, and is pure.
+"""Whose turn it is: pure decisions, each of which returns the next state and what to send.
 
-A message waits until it is perceived, and then a turn opens for all that wait. Until she starts
-to speak, a new message closes the turn so that one reply covers the burst. Afterwards it waits for
-the next. Each function may be given the same event twice.
+A message waits until it is perceived, and then `open_turn_if_ready` opens a turn for all that
+wait. Until she starts to speak, a new message closes that turn, so that one reply covers the
+burst. Afterwards it waits for the next. Each decision may be given the same event twice.
+
+The rules that live elsewhere:
+- `arrival.py` tells a new message from a retry or a redelivery.
+- `revisions.py` closes or reopens a turn for a removal, an edit or a regenerate.
+- `handlers/turns.py` drops what is from before a start over, and an outreach that is unwanted.
+- The bus's `KeepOrder` middleware delivers a being's messages in order.
+- The actor takes a lease, so that only one replica speaks a turn.
+- The gateway's `SocketWriter` gives a socket each message once, and in order.
 """
 
 from collections.abc import Sequence
@@ -12,18 +20,24 @@ import numpy as np
 
 from openher_contracts.bus.events import (
     Cause,
+    MediaRequested,
     OutreachRequested,
     Turn,
+    TurnEvent,
     TurnFailed,
     TurnReceived,
     TurnReplied,
+    TurnStored,
 )
 from openher_contracts.bus.prompt_context import history_after
-from openher_contracts.frames import Error
+from openher_contracts.frames import Error, ServerFrame, State, Typing
 from openher_contracts.messages import Media
 from openher_contracts.notices import Notice
 from openher_contracts.vocabulary import Appraisal, Perception, Reading
-from openher_memory.conversation.notices import with_notices
+from openher_memory.conversation import notices
+from openher_memory.conversation.arrival import StoredCopy, acknowledge, is_redelivery
+from openher_memory.conversation.errors import BUSY, TIMED_OUT, errors_for
+from openher_memory.conversation.outcome import Outcome
 from openher_memory.conversation.relationship import moved
 from openher_memory.conversation.state import (
     Conversation,
@@ -31,300 +45,187 @@ from openher_memory.conversation.state import (
     OpenTurn,
     StoredMessage,
     Waiting,
-    errors_for,
 )
 from openher_runtime.clock import time_of_day
-from openher_runtime.store import Change
 
 # However fast the messages keep coming, after this long she answers those she has.
 PATIENCE = timedelta(seconds=6)
 MAX_WAITING = 200
 _RETRIES_KNOWN = 16
-BUSY = Error(code="busy", message="Too many messages are waiting for her.", retryable=True)
 # Failures that the same text may well meet again.
 _ABOUT_THE_TEXT = ("model_refused", "model_overflow", "model_rejected")
+
+
+# The decisions, in the order of a turn
 
 
 def add_message(
     conversation: Conversation,
     event: TurnReceived,
-    stored: StoredMessage | None,
+    stored: StoredCopy,
     now: datetime,
-    opening: Notice | None = None,
-) -> Change[Conversation]:
-    """Take in a message that has no reply yet. `stored` is its copy in the transcript, if any."""
-    if stored:
-        if is_redelivery(conversation, event, stored):
-            return Change(conversation)
-        conversation = conversation.but(retries=(*conversation.retries, event.at)[-_RETRIES_KNOWN:])
-    conversation = conversation.but(heard_at=event.at)
-    if conversation.awaits(event.id):
-        return Change(open_turn_if_ready(resumed(conversation, now), now))
-    entries: list[StoredMessage] = []
-    if stored is None:
-        conversation, entries = with_notices(
-            conversation, [opening] if opening else [], event.id, event.at
-        )
-        stored = StoredMessage(
-            seq=conversation.seq + 1,
-            id=event.id,
-            role="user",
-            text=event.text,
-            at=event.at,
-            timezone=event.timezone,
-            modality=event.modality,
-            media=None if event.modality == "text" else Media(status="ready", synthetic=False),
-            replaces=event.replaces,
-        )
-        conversation, notices = with_notices(
-            conversation.but(seq=stored.seq), event.notices, event.id, event.at
-        )
-        entries += [stored, *notices]
-    conversation = resumed(conversation, now).but(timezone=event.timezone or conversation.timezone)
-    if len(conversation.waiting) < MAX_WAITING:
-        new = Waiting(id=event.id, seq=stored.seq, length=len(stored.text), trace=event.trace)
-        conversation = conversation.but(
-            waiting=tuple(sorted((*conversation.waiting, new), key=lambda each: each.seq)),
-            withheld=tuple(seq for seq in conversation.withheld if seq != new.seq),
-            set_aside=(),
-        )
-        if conversation.open and not conversation.open.speaking and _patient(conversation, now):
-            conversation = conversation.but(open=None)
+    reminder: Notice | None = None,
+) -> Outcome:
+    """Have a message that has no reply wait for one. If it is new, `reminder` goes before it."""
+    message = stored.message
+    entries: Sequence[StoredMessage] = ()
+    if message is None:
+        conversation, message, new_notices = _append(conversation, event, stored, reminder)
+        entries = sorted([message, *new_notices], key=lambda each: each.seq)
+        stored = StoredCopy(message, notices=[*stored.notices, *new_notices])
+    elif is_redelivery(conversation, event, message):
+        return acknowledge(conversation, event, stored)
     else:
-        conversation = set_aside(conversation, BUSY, [event.id])
-        if conversation.redo and conversation.redo.edit == event.id:
-            conversation = without_redo(conversation)
-    return Change(open_turn_if_ready(conversation, now), entries)
+        conversation = conversation.but(retries=(*conversation.retries, event.at)[-_RETRIES_KNOWN:])
+    conversation = start_timing(conversation.but(heard_at=event.at), now)
+    if not conversation.awaits(event.id):
+        conversation = _enqueue(conversation, event, message, now)
+    conversation = open_turn_if_ready(conversation, now)
+    return acknowledge(conversation, event, stored)._replace(entries=entries)
 
 
-def is_redelivery(conversation: Conversation, event: TurnReceived, stored: StoredMessage) -> bool:
-    """Sent again by the user a message is a retry, but delivered again it is nothing.
-
-    Times only tell one sending from another here: which is the later does not matter.
-    """
-    return event.at == stored.at or event.at in conversation.retries
-
-
-def perceive(conversation: Conversation, id: str, reading: Reading, now: datetime) -> Conversation:
-    """A reading may arrive before its message does. The first one stands."""
+def perceive(conversation: Conversation, id: str, reading: Reading, now: datetime) -> Outcome:
+    """Note the critic's reading, which may arrive before its message. The first one stands."""
     if id not in conversation.readings:
-        strays = conversation.readings.keys() - {each.id for each in conversation.waiting}
-        stale = [key for key in conversation.readings if key in strays][:-MAX_WAITING]
-        kept = {key: value for key, value in conversation.readings.items() if key not in stale}
-        conversation = conversation.but(readings=kept | {id: reading})
-    return open_turn_if_ready(conversation, now)
+        waiting = {each.id for each in conversation.waiting}
+        early = [key for key in conversation.readings if key not in waiting]
+        readings = conversation.readings_without(early[:-MAX_WAITING])
+        conversation = conversation.but(readings=readings | {id: reading})
+    return proceed(open_turn_if_ready(conversation, now))
 
 
-def reach_out(
-    conversation: Conversation, request: OutreachRequested, now: datetime
-) -> Conversation:
+def reach_out(conversation: Conversation, request: OutreachRequested, now: datetime) -> Outcome:
     """Open a turn that answers nothing, unless something has happened since it was asked for."""
-    conversation = _without_stale_outreach(conversation, now)
-    if (
-        conversation.open
-        or conversation.scrubbing
-        or conversation.replies > request.after
-        or now >= request.expires
-    ):
-        return conversation
-    if (
-        conversation.waiting or not conversation.seq
-    ):  # if her last try failed, what she owes is an answer
-        return open_turn_if_ready(resumed(conversation, now), now)
-    turn = _next_turn(conversation, "outreach", (), now)
-    moment = Perception(time_of_day=time_of_day(now, request.timezone))
+    conversation = _without_expired_outreach(conversation, now)
+    is_overtaken = conversation.replies > request.after or now >= request.expires
+    if is_overtaken or conversation.open or conversation.scrubbing or not conversation.seq:
+        return proceed(conversation)
+    if conversation.waiting:  # her last try failed, so what she owes is an answer
+        return proceed(open_turn_if_ready(start_timing(conversation, now), now))
     opened = OpenTurn(
-        turn=turn,
-        reading=Reading(perception=moment),
+        turn=_next_turn(conversation, "outreach", (), now),
+        reading=Reading(perception=Perception(time_of_day=time_of_day(now, request.timezone))),
         relationship=conversation.relationship,
         outreach=request,
     )
-    return conversation.but(attempts=turn.attempt, open=opened, timezone=request.timezone)
+    return proceed(_open_turn(conversation.but(timezone=request.timezone), opened))
 
 
-def hold(conversation: Conversation, turn: Turn, now: datetime, *, speaking: bool) -> Conversation:
-    conversation = _without_stale_outreach(conversation, now)
-    if (
-        speaking
-        and conversation.open
-        and conversation.holds(turn)
-        and not conversation.open.speaking
-    ):
-        return conversation.but(open=conversation.open.model_copy(update={"speaking": True}))
-    return conversation
+def claim(conversation: Conversation, turn: Turn, now: datetime, *, speaking: bool) -> Outcome:
+    """Note that she has begun to speak in this turn, if she has and it is still open."""
+    current = _without_expired_outreach(conversation, now)
+    if current is not conversation:  # the turn of the messages behind it may have opened
+        return proceed(current)
+    opened = conversation.open
+    if speaking and opened and opened.turn == turn and not opened.speaking:
+        return Outcome(conversation.but(open=opened.but(speaking=True)))
+    return Outcome(conversation)
 
 
-def answer(conversation: Conversation, event: TurnReplied, now: datetime) -> Change[Conversation]:
-    """Store a reply, unless its turn has been answered or given up."""
-    conversation = _without_stale_outreach(conversation, now)
-    if conversation.open is None or not conversation.holds(event.turn):
-        return Change(conversation)
-    reply = StoredMessage(
-        seq=conversation.seq + 1,
-        id=event.turn.id,
-        role="being",
-        text=event.text,
-        at=event.at,
-        modality=event.modality,
-        reply_to=event.turn.reply_to,
-        monologue=event.monologue,
-        timezone=conversation.timezone,
-        media=Media(status="pending", synthetic=True)
-        if event.modality in ("voice", "photo")
-        else None,
-        relationship=conversation.open.relationship,
-    )
-    last = LastReply(
-        id=reply.id,
-        seq=reply.seq,
-        answered=tuple(each for each in conversation.waiting if each.id in reply.reply_to),
-        readings=dict.fromkeys(reply.reply_to, conversation.open.reading),
-        relationship_before=conversation.relationship_before_turn,
-    )
-    conversation = conversation.but(
-        seq=reply.seq,
-        replies=event.turn.number,
-        relationship=conversation.open.relationship,
-        last=last,
-    )
-    return Change(closed(conversation.but(refusals=0, redo=None), event.turn, now), [reply])
+def answer(
+    conversation: Conversation,
+    event: TurnReplied,
+    now: datetime,
+    stored: StoredMessage | None = None,
+) -> Outcome:
+    """Store and send a reply, unless its turn was given up. One already `stored` is sent again."""
+    conversation = _without_expired_outreach(conversation, now)
+    reply = stored
+    entries = []
+    if conversation.open and conversation.holds(event.turn):
+        conversation, reply = _append_reply(conversation, conversation.open, event)
+        conversation = open_turn_if_ready(_close_turn(conversation, event.turn, now), now)
+        entries = [reply]
+    if is_reply_held_back(conversation, event.turn):
+        return Outcome(conversation, entries)
+    return send_reply(conversation, event, reply)._replace(entries=entries)
 
 
-def fail(conversation: Conversation, event: TurnFailed, now: datetime) -> Conversation:
-    if not conversation.holds(event.turn):
-        return conversation
-    if event.turn.is_outreach:
-        return closed(conversation, event.turn, now)
-    error = Error(code=event.code, message=event.message, retryable=True)
-    if event.code not in _ABOUT_THE_TEXT:
-        return mark_failed(conversation, error)
-    if not conversation.refusals and conversation.history_from > history_after(
-        conversation.seq - len(conversation.waiting)
-    ):
-        return open_turn_if_ready(
-            conversation.but(open=None, refusals=1), now
-        )  # again, without the suspect history
-    if conversation.refusals:  # twice running, the fault is more likely in the history
-        conversation = conversation.but(history_from=conversation.seq)
-    error = error.model_copy(update={"retryable": event.code == "model_rejected"})
-    conversation = without_redo(_without_regenerate(conversation, error))
-    refused = [each for each in conversation.waiting if each.id in event.turn.reply_to]
-    conversation = conversation.but(
-        refusals=conversation.refusals + 1,
-        withheld=(*conversation.withheld, *(each.seq for each in refused))[-MAX_WAITING:],
-    )
-    return closed(set_aside(conversation, error, [each.id for each in refused]), event.turn, now)
+def is_reply_held_back(conversation: Conversation, turn: Turn) -> bool:
+    """Whether that turn's reply is stored, but must not be sent until a scrub has finished."""
+    last = conversation.last
+    return conversation.scrubbing and last is not None and last.id == turn.id
 
 
-def mark_failed(conversation: Conversation, error: Error) -> Conversation:
-    """The messages keep waiting, until one is sent again or another joins them."""
-    conversation = _without_regenerate(conversation, error)
-    return conversation.but(open=None, failure=error if conversation.waiting else None)
-
-
-def without_redo(conversation: Conversation) -> Conversation:
-    """Give up a regenerate or an edit: the old reply stands, and she sees it again."""
-    if conversation.redo is None:
-        return conversation
-    answered = conversation.redo.answered
-    return conversation.but(
-        redo=None,
-        open=None,
-        waiting=tuple(each for each in conversation.waiting if each.id not in answered),
-        readings={
-            id: reading for id, reading in conversation.readings.items() if id not in answered
-        },
+def send_reply(
+    conversation: Conversation, event: TurnReplied, reply: StoredMessage | None
+) -> Outcome:
+    """Tell the user and the other services of a stored reply, unless it has been deleted."""
+    if reply is None or reply.deleted:
+        return proceed(conversation)
+    return Outcome(
+        conversation,
+        frames=[reply.public(), State(**dict(event.state)), Typing(active=conversation.typing)],
+        events=_events_after(event, reply),
+        turn=conversation.turn_to_start,
     )
 
 
-def _without_regenerate(conversation: Conversation, error: Error) -> Conversation:
-    """The error goes under the id of the reply that stays."""
-    if conversation.redo and conversation.redo.undoes and not conversation.redo.edit:
-        return set_aside(without_redo(conversation), error, [conversation.redo.undoes.id])
-    return conversation
+def drop(conversation: Conversation, turn: Turn, now: datetime) -> Outcome:
+    """Close the open turn with no reply and no error."""
+    return proceed(open_turn_if_ready(_close_turn(conversation, turn, now), now))
 
 
-def deadline(conversation: Conversation, timeout: timedelta) -> datetime | None:
-    """When the reply that she is working on must be given up."""
-    return (
-        conversation.waiting_since + timeout
-        if conversation.typing and conversation.waiting_since
-        else None
-    )
+def fail(conversation: Conversation, event: TurnFailed, now: datetime) -> Outcome:
+    """End a turn that a service could not finish, and say why messages have no reply."""
+    if conversation.holds(event.turn):
+        conversation = open_turn_if_ready(_after_failure(conversation, event, now), now)
+    frames: list[ServerFrame] = [*conversation.errors, Typing(active=conversation.typing)]
+    return Outcome(conversation, frames=frames, turn=conversation.turn_to_start)
 
 
-def set_aside(conversation: Conversation, error: Error, ids: Sequence[str]) -> Conversation:
-    """Note why these messages get no reply."""
-    return conversation.but(
-        set_aside=(*conversation.set_aside, *errors_for(error, ids))[-MAX_WAITING:]
-    )
+def time_out(conversation: Conversation, timeout: timedelta, now: datetime) -> Outcome:
+    """Give up a reply that is past its deadline."""
+    due = deadline(conversation, timeout)
+    if due and due <= now:
+        conversation = mark_failed(conversation, TIMED_OUT)
+    errors = conversation.errors
+    if not conversation.typing and any(error.code == TIMED_OUT.code for error in errors):
+        return Outcome(conversation, frames=[*errors, Typing(active=False)])
+    return Outcome(conversation)
 
 
-def _without_stale_outreach(conversation: Conversation, now: datetime) -> Conversation:
-    if (
-        conversation.open
-        and conversation.open.outreach
-        and now >= conversation.open.outreach.expires
-    ):
-        return closed(conversation, conversation.open.turn, now)
-    return conversation
+def proceed(conversation: Conversation) -> Outcome:
+    """Send nothing, but start the open turn if she is not yet speaking in it."""
+    return Outcome(conversation, turn=conversation.turn_to_start)
 
 
-def resumed(conversation: Conversation, now: datetime) -> Conversation:
-    """Her time for the reply starts now, unless it is running and the clock was not set back."""
-    if conversation.typing and conversation.waiting_since and conversation.waiting_since <= now:
-        return conversation
-    return conversation.but(failure=None, waiting_since=now)
-
-
-def _patient(conversation: Conversation, now: datetime) -> bool:
-    return (
-        conversation.waiting_since is not None and abs(now - conversation.waiting_since) < PATIENCE
-    )
-
-
-def closed(conversation: Conversation, turn: Turn, now: datetime) -> Conversation:
-    conversation = conversation.but(
-        open=None,
-        waiting=tuple(each for each in conversation.waiting if each.id not in turn.reply_to),
-        waiting_since=now,
-        readings={
-            id: reading for id, reading in conversation.readings.items() if id not in turn.reply_to
-        },
-    )
-    return open_turn_if_ready(conversation, now)
+# Opening and closing a turn
 
 
 def open_turn_if_ready(conversation: Conversation, now: datetime) -> Conversation:
-    """Open a turn, if it is time for one."""
+    """Open a turn for the waiting messages once all are perceived, or her patience has run out."""
     perceived = [each for each in conversation.waiting if each.id in conversation.readings]
     if conversation.open or conversation.failure or conversation.scrubbing or not perceived:
         return conversation
-    if len(perceived) < len(conversation.waiting) and _patient(conversation, now):
+    if len(perceived) < len(conversation.waiting) and _is_patient(conversation, now):
         return conversation
-    covered = [each for each in conversation.waiting if each.seq <= perceived[-1].seq]
-    if (
-        conversation.redo
-        and conversation.redo.edit
-        and all(each.id != conversation.redo.edit for each in covered)
-    ):
+    reply_to = tuple(each.id for each in conversation.waiting if each.seq <= perceived[-1].seq)
+    redo = conversation.redo
+    if redo and redo.edit and redo.edit not in reply_to:
         return conversation
     reading = _blend(
-        [conversation.readings[each.id] for each in perceived], [w.length for w in perceived]
+        [conversation.readings[each.id] for each in perceived], [each.length for each in perceived]
     )
-    turn = _next_turn(conversation, "message", tuple(each.id for each in covered), now)
-    relationship = moved(conversation.relationship_before_turn, reading)
-    opened = OpenTurn(turn=turn, reading=reading, relationship=relationship)
-    return conversation.but(attempts=turn.attempt, open=opened)
+    opened = OpenTurn(
+        turn=_next_turn(conversation, "message", reply_to, now),
+        reading=reading,
+        relationship=moved(conversation.relationship_before_turn, reading),
+    )
+    return _open_turn(conversation, opened)
+
+
+def _open_turn(conversation: Conversation, opened: OpenTurn) -> Conversation:
+    """Every turn opens here. Its attempt is the newest, so all earlier tries are void."""
+    return conversation.but(open=opened, attempts=opened.turn.attempt)
 
 
 def _next_turn(
     conversation: Conversation, cause: Cause, reply_to: tuple[str, ...], now: datetime
 ) -> Turn:
+    is_taken_again = conversation.redo and conversation.redo.undoes
     return Turn(
-        number=conversation.replies
-        if conversation.redo and conversation.redo.undoes
-        else conversation.replies + 1,
+        number=conversation.replies if is_taken_again else conversation.replies + 1,
         attempt=conversation.attempts + 1,
         generation=conversation.generation,
         opened_at=now,
@@ -333,8 +234,20 @@ def _next_turn(
     )
 
 
+def _close_turn(conversation: Conversation, turn: Turn, now: datetime) -> Conversation:
+    """Its messages wait no longer, and the time for the next reply starts."""
+    return conversation.without_waiting(turn.reply_to).but(open=None, waiting_since=now)
+
+
+def _without_expired_outreach(conversation: Conversation, now: datetime) -> Conversation:
+    opened = conversation.open
+    if opened and opened.outreach and now >= opened.outreach.expires:
+        return open_turn_if_ready(_close_turn(conversation, opened.turn, now), now)
+    return conversation
+
+
 def _blend(readings: list[Reading], lengths: list[int]) -> Reading:
-    """A burst counts as one remark, in which longer messages weigh more."""
+    """Average a burst into one remark, in which longer messages weigh more."""
     if len(readings) == 1:
         return readings[0]
 
@@ -346,3 +259,178 @@ def _blend(readings: list[Reading], lengths: list[int]) -> Reading:
         appraisal=Appraisal.of(mean([each.appraisal.values() for each in readings])),
         source="model" if all(each.source == "model" for each in readings) else "reflex",
     )
+
+
+# The time that she has for a reply
+
+
+def start_timing(conversation: Conversation, now: datetime) -> Conversation:
+    """Clear any failure and start her time, unless it is running and the clock was not set back."""
+    if conversation.typing and conversation.waiting_since and conversation.waiting_since <= now:
+        return conversation
+    return conversation.but(failure=None, waiting_since=now)
+
+
+def deadline(conversation: Conversation, timeout: timedelta) -> datetime | None:
+    """Return when the reply that she is working on must be given up."""
+    if conversation.typing and conversation.waiting_since:
+        return conversation.waiting_since + timeout
+    return None
+
+
+def _is_patient(conversation: Conversation, now: datetime) -> bool:
+    since = conversation.waiting_since
+    return since is not None and abs(now - since) < PATIENCE
+
+
+# Messages and replies
+
+
+def _append(
+    conversation: Conversation, event: TurnReceived, stored: StoredCopy, reminder: Notice | None
+) -> tuple[Conversation, StoredMessage, list[StoredMessage]]:
+    """Give a new message and its notices their places in the transcript."""
+    reminders = [reminder] if reminder else []
+    conversation, before = notices.append(conversation, reminders, event.id, event.at)
+    message = StoredMessage(
+        seq=conversation.seq + 1,
+        id=event.id,
+        role="user",
+        text=event.text,
+        at=event.at,
+        timezone=event.timezone,
+        modality=event.modality,
+        media=None if event.modality == "text" else Media(status="ready", synthetic=False),
+        replaces=event.replaces,
+    )
+    raised = () if stored.notices else event.notices  # a try that was refused has stored them
+    conversation = conversation.but(seq=message.seq)
+    conversation, after = notices.append(conversation, raised, event.id, event.at)
+    return conversation, message, [*before, *after]
+
+
+def _enqueue(
+    conversation: Conversation, event: TurnReceived, message: StoredMessage, now: datetime
+) -> Conversation:
+    """Add a message to those that wait, or set it aside if there are too many."""
+    conversation = conversation.but(timezone=event.timezone or conversation.timezone)
+    if len(conversation.waiting) >= MAX_WAITING:
+        conversation = set_aside(conversation, BUSY, [event.id])
+        is_the_edit = conversation.redo and conversation.redo.edit == event.id
+        return without_redo(conversation) if is_the_edit else conversation
+    new = Waiting(id=event.id, seq=message.seq, length=len(message.text), trace=event.trace)
+    conversation = conversation.but(
+        waiting=tuple(sorted((*conversation.waiting, new), key=lambda each: each.seq)),
+        withheld=tuple(seq for seq in conversation.withheld if seq != new.seq),
+        set_aside=(),
+    )
+    if conversation.open and not conversation.open.speaking and _is_patient(conversation, now):
+        return conversation.but(open=None)  # so that one reply covers the burst
+    return conversation
+
+
+def _append_reply(
+    conversation: Conversation, opened: OpenTurn, event: TurnReplied
+) -> tuple[Conversation, StoredMessage]:
+    """Give her reply its place in the transcript, and let its turn move the relationship."""
+    has_file = event.modality in ("voice", "photo")
+    reply = StoredMessage(
+        seq=conversation.seq + 1,
+        id=event.turn.id,
+        role="being",
+        text=event.text,
+        at=event.at,
+        modality=event.modality,
+        reply_to=event.turn.reply_to,
+        monologue=event.monologue,
+        timezone=conversation.timezone,
+        media=Media(status="pending", synthetic=True) if has_file else None,
+        relationship=opened.relationship,
+    )
+    last = LastReply(
+        id=reply.id,
+        seq=reply.seq,
+        answered=tuple(each for each in conversation.waiting if each.id in reply.reply_to),
+        readings=dict.fromkeys(reply.reply_to, opened.reading),
+        relationship_before=conversation.relationship_before_turn,
+    )
+    conversation = conversation.but(
+        seq=reply.seq,
+        replies=event.turn.number,
+        relationship=opened.relationship,
+        last=last,
+        refusals=0,
+        redo=None,
+    )
+    return conversation, reply
+
+
+def _events_after(event: TurnReplied, reply: StoredMessage) -> list[TurnEvent]:
+    stored = TurnStored(**dict(event))
+    if not (reply.media and reply.media.status == "pending"):
+        return [stored]
+    request = MediaRequested(
+        being=event.being,
+        at=reply.at,
+        turn=event.turn,
+        modality=reply.modality,
+        text=event.photo_of or reply.text,
+        signals=event.state.signals,
+    )
+    return [stored, request]
+
+
+# Failures
+
+
+def _after_failure(conversation: Conversation, event: TurnFailed, now: datetime) -> Conversation:
+    if event.turn.cause == "outreach":  # nobody waits for it
+        return _close_turn(conversation, event.turn, now)
+    if event.code in _ABOUT_THE_TEXT:
+        return _after_refusal(conversation, event, now)
+    return mark_failed(conversation, Error(code=event.code, message=event.message, retryable=True))
+
+
+def _after_refusal(conversation: Conversation, event: TurnFailed, now: datetime) -> Conversation:
+    """Keep what the model would not take out of later prompts, or they would fail too."""
+    history_start = history_after(conversation.seq - len(conversation.waiting))
+    if not conversation.refusals and conversation.history_from > history_start:
+        return conversation.but(open=None, refusals=1)  # try again, without the suspect history
+    if conversation.refusals:  # twice running, the fault is more likely in the history
+        conversation = conversation.but(history_from=conversation.seq)
+    error = Error(code=event.code, message=event.message, retryable=event.code == "model_rejected")
+    conversation = without_redo(_without_regenerate(conversation, error))
+    refused = [each for each in conversation.waiting if each.id in event.turn.reply_to]
+    conversation = conversation.but(
+        refusals=conversation.refusals + 1,
+        withheld=(*conversation.withheld, *(each.seq for each in refused))[-MAX_WAITING:],
+    )
+    conversation = set_aside(conversation, error, [each.id for each in refused])
+    return _close_turn(conversation, event.turn, now)
+
+
+def mark_failed(conversation: Conversation, error: Error) -> Conversation:
+    """Close the turn. Its messages keep waiting, until one is retried or another joins them."""
+    conversation = _without_regenerate(conversation, error)
+    return conversation.but(open=None, failure=error if conversation.waiting else None)
+
+
+def set_aside(conversation: Conversation, error: Error, ids: Sequence[str]) -> Conversation:
+    """Note why these messages get no reply."""
+    errors = (*conversation.set_aside, *errors_for(error, ids))
+    return conversation.but(set_aside=errors[-MAX_WAITING:])
+
+
+def without_redo(conversation: Conversation) -> Conversation:
+    """Give up a regenerate or an edit: the old reply stands, and she sees it again."""
+    if conversation.redo is None:
+        return conversation
+    return conversation.without_waiting(conversation.redo.answered).but(redo=None, open=None)
+
+
+def _without_regenerate(conversation: Conversation, error: Error) -> Conversation:
+    """Give up a regenerate, with the error under the id of the reply that stays."""
+    redo = conversation.redo
+    if redo and redo.undoes and not redo.edit:
+        return set_aside(without_redo(conversation), error, [redo.undoes.id])
+    return conversation

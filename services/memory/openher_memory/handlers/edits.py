@@ -4,32 +4,50 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from openher_contracts.base import Being, digest
-from openher_contracts.bus.commands import PendingReply
+from openher_contracts.bus.commands import PendingReply, Regenerate
 from openher_contracts.bus.events import TurnReceived, TurnReplied
 from openher_contracts.bus.queries import CheckEdit
 from openher_memory.conversation import revisions, turn_taking
+from openher_memory.conversation.outcome import Outcome
 from openher_memory.conversation.state import Conversation, Redo, StoredMessage
 from openher_memory.conversation.transcript import Transcript
 from openher_memory.derived.provenance.tracing import Provenance, Removal
+from openher_memory.handlers.commit import Committer
+from openher_runtime.clock import Clock
 from openher_runtime.errors import Declined
-from openher_runtime.store import Change
 
 _LOOK_BACK = 50  # messages
 
 
 @dataclass(frozen=True, slots=True)
-class Edits:
+class EditHandlers:
+    """An edit arrives as a message, so the turn's handlers call `begin` and `finish`."""
+
+    clock: Clock
     transcript: Transcript
     provenance: Provenance
+    committer: Committer
 
-    async def check(self, query: CheckEdit) -> PendingReply:
-        """Says under which id to send the edit. The same edit again gets the same id."""
-        being, id = query.being, query.new_id
-        while (sent := await self.transcript.find(being, id)) and sent.status == "deleted":
+    async def regenerate(self, command: Regenerate) -> PendingReply:
+        def decide(conversation: Conversation) -> Outcome:
+            outcome = revisions.regenerate(conversation, self.clock())
+            if outcome is None:
+                raise Declined("conflict", "The newest message is not a reply that can be redone.")
+            return outcome
+
+        redo = (await self.committer.commit_and_send(command.being, decide)).redo
+        assert redo
+        assert redo.undoes
+        return PendingReply(id=redo.undoes.answered[-1].id, replaces=redo.undoes.id)
+
+    async def check_edit(self, query: CheckEdit) -> PendingReply:
+        """Say under which id to send an edit. The same edit again gets the same id."""
+        being = query.being
+        id = query.new_id
+        while (sent := await self.transcript.find(being, id)) and sent.deleted:
             id = digest(id)  # that try was given up for another text
         if sent is None:
-            conversation = await self.transcript.conversation(being)
-            theirs = await self._their_latest(being, conversation)
+            theirs = await self._their_latest(being, await self.transcript.conversation(being))
             others = [each for each in theirs if each.replaces != query.id]
             if not others or others[-1].id != query.id:
                 raise Declined("conflict", "Only your own last message can be edited.")
@@ -38,15 +56,15 @@ class Edits:
         return PendingReply(id=id)
 
     async def original(self, being: Being, id: str | None) -> StoredMessage | None:
-        """The message that an edit of `id` replaces: for an edit that failed, its own original."""
+        """Return what an edit of `id` replaces: if `id` is an edit that failed, its original."""
         message = await self.transcript.find(being, id) if id else None
-        if message is None or message.status == "deleted":
+        if message is None or message.deleted:
             return None
         return await self.original(being, message.replaces) or message
 
     async def begin(
-        self, conversation: Conversation, edit: TurnReceived, original: StoredMessage
-    ) -> Change[Conversation]:
+        self, conversation: Conversation, edit: TurnReceived, original: StoredMessage, now: datetime
+    ) -> Outcome:
         """Delete earlier tries at this edit, and the original too if it has no reply to keep."""
         being = edit.being
         reply = await self.transcript.reply_to(being, original)
@@ -54,43 +72,44 @@ class Edits:
         doomed = [each for each in theirs if each.replaces == original.id and each.id != edit.id]
         if reply is None:
             doomed.append(original)
-        change = Change(conversation)
+        outcome = Outcome(turn_taking.start_timing(conversation, now))
         if doomed:
-            change = (await self.provenance.of_deleting(being, doomed)).applied_to(conversation)
+            removal = await self.provenance.of_deleting(being, doomed, list_related=False)
+            outcome = removal.redact(outcome.conversation)
         if reply is None:
-            return change
-        return change._replace(
-            document=revisions.editing(change.document, original, reply, edit.id)
-        )
+            return outcome
+        editing = revisions.begin_edit(outcome.conversation, original, reply, edit.id)
+        return outcome._replace(conversation=editing)
 
     async def finish(
         self, conversation: Conversation, redo: Redo, event: TurnReplied, now: datetime
-    ) -> Change[Conversation]:
+    ) -> Outcome:
         """Store her new reply, and delete what it replaces in the same commit."""
-        being = event.being
+        removal = await self._replaced_by(event.being, redo)
+        # A redaction voids every try so far, but this one has seen nothing of what is deleted.
+        redacted = removal.redact(conversation.but(attempts=conversation.attempts - 1))
+        still_open = redacted.conversation.but(
+            attempts=conversation.attempts, open=conversation.open, redo=redo
+        )
+        return redacted.followed_by(turn_taking.answer(still_open, event, now))
+
+    async def _replaced_by(self, being: Being, redo: Redo) -> Removal:
+        """Return the removal of her old reply and, for an edit, of the old message."""
         removal = Removal(changed=[], facts=[], related=[], since=redo.from_seq)
         reply = await self.transcript.find(being, redo.undoes.id) if redo.undoes else None
         if original := await self.original(being, redo.original):
-            removal = await self.provenance.of_deleting(being, [original])
+            removal = await self.provenance.of_deleting(being, [original], list_related=False)
             reply = reply or await self.transcript.reply_to(being, original)
-        # One that also answers other messages stays, unless they are being answered again.
+        # A reply that also answers other messages stays, unless they are being answered again.
         if reply and (redo.undoes or reply.reply_to == (redo.original,)):
             others = [each for each in removal.changed if each.id != reply.id]
-            gone = revisions.tombstone(reply).model_copy(update={"reply_to": ()})
-            removal = removal._replace(
-                changed=[*others, gone], reworded=removal.reworded and not redo.undoes
+            return removal._replace(
+                changed=[*others, revisions.tombstone(reply).but(reply_to=())],
+                reworded=removal.reworded and not redo.undoes,
             )
-        # Only earlier tries are void: this one has seen nothing of what is deleted.
-        cleared = removal.applied_to(conversation.but(attempts=conversation.attempts - 1)).document
-        answered = turn_taking.answer(
-            cleared.but(attempts=conversation.attempts, open=conversation.open, redo=redo),
-            event,
-            now,
-        )
-        return Change(answered.document, [*removal.changed, *answered.entries])
+        return removal
 
     async def _their_latest(self, being: Being, conversation: Conversation) -> list[StoredMessage]:
-        latest = await self.transcript.latest(
-            being, conversation, max(conversation.seq - _LOOK_BACK, 0)
-        )
-        return [each for each in latest if each.role == "user" and each.status != "deleted"]
+        after = max(conversation.seq - _LOOK_BACK, 0)
+        latest = await self.transcript.latest(being, conversation, after)
+        return [each for each in latest if each.role == "user" and not each.deleted]

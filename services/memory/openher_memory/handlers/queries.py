@@ -1,9 +1,9 @@
-"""What other services ask of memory in the course of a turn."""
+"""Queries about a conversation and what she remembers of it. None changes anything."""
 
 import asyncio
 from dataclasses import dataclass
 
-from openher_contracts.bus.commands import ClaimTurn, TurnClaim
+from openher_contracts.base import Being
 from openher_contracts.bus.queries import (
     Background,
     FindReply,
@@ -14,121 +14,132 @@ from openher_contracts.bus.queries import (
     ReadMind,
     ReadMonologue,
     ReadStatus,
+    SearchMemories,
     Status,
 )
-from openher_contracts.frames import Error
 from openher_contracts.insight import Bond, Monologue, OnHerMind
-from openher_memory.conversation import turn_taking
-from openher_memory.derived import budget
-from openher_memory.derived.prompt_context import ContextBuilder, session_context
+from openher_contracts.memories import Memories, Memory
+from openher_language.dates import local_date
+from openher_memory.conversation.errors import TURN_CHANGED
+from openher_memory.conversation.state import Conversation
+from openher_memory.conversation.transcript import Transcript
+from openher_memory.derived.facts.store import FactStore
+from openher_memory.derived.prompt_context import ContextBuilder
+from openher_memory.derived.search.recall import Recall, Recalled
 from openher_runtime.clock import Clock
 from openher_runtime.errors import Declined
 
-_BACKGROUND_LINES, _BACKGROUND_BYTES = 5, 400
-_SAMPLES = 40
-_GIVEN_UP = Error(code="conflict", message="That turn has since been changed.")
+_RELATIONSHIP_SAMPLES = 40
+_SEARCH_SECONDS = 2.0  # someone who searches would rather wait than miss something
 
 
 @dataclass(frozen=True, slots=True)
-class Answers:
-    context_builder: ContextBuilder
+class QueryHandlers:
     clock: Clock
+    transcript: Transcript
+    fact_store: FactStore
+    recall: Recall
+    context_builder: ContextBuilder
 
-    async def messages(self, query: ReadMessages) -> Page:
-        found = await self.context_builder.transcript.after(
-            query.being, query.after, query.limit + 1
-        )
-        page = found[: query.limit]
-        return Page(
-            messages=tuple(each.public() for each in page if each.status != "deleted"),
-            through=page[-1].seq if page else query.after,
-            more=len(found) > len(page),
-        )
+    async def read_messages(self, query: ReadMessages) -> Page:
+        page = await self.transcript.page(query.being, query.after, query.limit)
+        messages = [each.public() for each in page.messages]
+        return Page(messages=messages, through=page.through, more=page.more)
 
-    async def status(self, query: ReadStatus) -> Status:
-        conversation = await self.context_builder.transcript.conversation(query.being)
-        _, pending = await self.context_builder.loops(query.being, conversation, self.clock())
+    async def read_status(self, query: ReadStatus) -> Status:
+        conversation = await self.transcript.conversation(query.being)
+        loops = await self.context_builder.open_loops(query.being, conversation, self.clock())
         return Status(
             seq=conversation.seq,
             generation=conversation.generation,
             revision=conversation.revision,
             typing=conversation.typing,
             errors=conversation.errors,
-            relationship=conversation.relationship.model_copy(
-                update={"pending_foresight": pending}
-            ),
+            relationship=conversation.relationship.but(pending_foresight=loops.pending),
         )
 
-    async def reply(self, query: FindReply) -> FoundReply:
-        conversation = await self.context_builder.transcript.conversation(query.being)
-        message = await self.context_builder.transcript.find(query.being, query.id)
-        reply = message and await self.context_builder.transcript.reply_to(query.being, message)
-        if any(each and each.status == "deleted" for each in (message, reply)):
+    async def find_reply(self, query: FindReply) -> FoundReply:
+        conversation = await self.transcript.conversation(query.being)
+        message = await self.transcript.find(query.being, query.id)
+        reply = await self.transcript.reply_to(query.being, message) if message else None
+        if (message and message.deleted) or (reply and reply.deleted):
             raise Declined("conflict", "That message, or its reply, has been deleted.")
-        if conversation.scrubbing:  # what the reply replaces is not yet gone from everywhere
+        # During a scrub, what the reply replaces is not yet gone from everywhere.
+        if reply is None or conversation.scrubbing:
             return FoundReply(message=None)
-        if reply and reply.id == query.replaces:
-            if conversation.is_regenerating:
-                return FoundReply(message=None)
-            errors = (each for each in conversation.set_aside if each.id == reply.id)
-            return FoundReply(message=None, error=next(errors, _GIVEN_UP))
-        return FoundReply(message=reply.public() if reply else None)
+        if reply.id != query.replaces:
+            return FoundReply(message=reply.public())
+        if conversation.is_regenerating:
+            return FoundReply(message=None)
+        errors = (each for each in conversation.set_aside if each.id == reply.id)
+        return FoundReply(message=None, error=next(errors, TURN_CHANGED))
 
-    async def background(self, query: ReadBackground) -> Background:
-        being, transcript = query.being, self.context_builder.transcript
-        conversation = await transcript.conversation(being)
-        if query.id in conversation.readings or await transcript.is_settled(
-            being, conversation, query.id
-        ):
+    async def read_background(self, query: ReadBackground) -> Background:
+        being = query.being
+        conversation = await self.transcript.conversation(being)
+        has_reading = query.id in conversation.readings
+        if has_reading or await self.transcript.is_settled(being, conversation, query.id):
             return Background(perceived=True)
         # What is on its way out must reach no prompt.
         if conversation.scrubbing or conversation.redo or query.is_edit:
             return Background()
-        recent = await transcript.latest(
-            being,
-            conversation,
-            max(conversation.seq - _BACKGROUND_LINES, conversation.history_start),
-        )
-        knowledge = await self.context_builder.fact_store.by_key(being.key)
-        return Background(
-            recent=tuple(
-                budget.line(each, _BACKGROUND_BYTES)
-                for each in recent
-                if conversation.is_in_view(each) and not each.notice and each.id != query.id
-            ),
-            session=session_context(
-                conversation, knowledge, await self.context_builder.everos.outbox(being)
-            ),
-        )
+        return await self.context_builder.for_critic(being, conversation, query.id)
 
-    async def mind(self, query: ReadMind) -> OnHerMind:
-        """The relationship is sampled, so that years of it cost no more than days."""
-        being, transcript = query.being, self.context_builder.transcript
-        conversation = await transcript.conversation(being)
-        places = sorted({conversation.seq * step // _SAMPLES for step in range(_SAMPLES + 1)})
-        samples = await asyncio.gather(
-            *(transcript.after(being, max(seq - 2, 0), 3) for seq in places)
-        )
-        replies = {m.seq: m for sample in samples for m in sample}.values()
-        loops, _ = await self.context_builder.loops(being, conversation, self.clock())
+    async def read_mind(self, query: ReadMind) -> OnHerMind:
+        being = query.being
+        conversation = await self.transcript.conversation(being)
+        loops = await self.context_builder.open_loops(being, conversation, self.clock())
         return OnHerMind(
             pseudonym=conversation.pseudonym if conversation.seq else None,
-            open_loops=[loop.public() for loop in loops],
-            summary=(await self.context_builder.fact_store.by_key(being.key)).summary,
-            relationship_history=[
-                Bond(at=each.at, **dict(each.relationship)) for each in replies if each.relationship
-            ],
+            open_loops=[each.public() for each in loops.facts],
+            summary=(await self.fact_store.by_key(being.key)).summary,
+            relationship_history=await self._relationship_history(being, conversation),
         )
 
-    async def monologue(self, query: ReadMonologue) -> Monologue:
-        message = await self.context_builder.transcript.find(query.being, query.id)
-        if message is None or message.role != "being" or message.status == "deleted":
+    async def _relationship_history(self, being: Being, conversation: Conversation) -> list[Bond]:
+        """Sample the relationship from her replies, so that years cost no more than days."""
+        steps = range(_RELATIONSHIP_SAMPLES + 1)
+        seqs = sorted({conversation.seq * step // _RELATIONSHIP_SAMPLES for step in steps})
+        samples = await asyncio.gather(
+            *(self.transcript.after(being, max(seq - 2, 0), limit=3) for seq in seqs)
+        )
+        messages = {each.seq: each for sample in samples for each in sample}.values()
+        return [
+            Bond(at=each.at, **dict(each.relationship)) for each in messages if each.relationship
+        ]
+
+    async def read_monologue(self, query: ReadMonologue) -> Monologue:
+        message = await self.transcript.find(query.being, query.id)
+        if message is None or message.role != "being" or message.deleted:
             raise Declined("not_found", "There is no message of hers with that id.")
         return Monologue(monologue=message.monologue)
 
-    async def floor(self, query: ClaimTurn) -> TurnClaim:
-        conversation = await self.context_builder.transcript.change(
-            query.being,
-            lambda t: turn_taking.hold(t, query.turn, self.clock(), speaking=query.speaking),
+    async def search_memories(self, query: SearchMemories) -> Memories:
+        being = query.being
+        if not query.text.strip():
+            facts = await self.fact_store.all(being.key)
+            facts.sort(key=lambda fact: (fact.current, fact.at, fact.seq), reverse=True)
+            return Memories(memories=[fact.public() for fact in facts[: query.limit]])
+        conversation = await self.transcript.conversation(being)
+        found = await self.recall.search(
+            being,
+            conversation,
+            query.text,
+            local_date(self.clock(), conversation.timezone),
+            through=conversation.seq,
+            limit=query.limit,
+            wait=_SEARCH_SECONDS,
         )
-        return TurnClaim(held=conversation.holds(query.turn))
+        return Memories(memories=_facts_then_messages(found, query.limit))
+
+
+def _facts_then_messages(found: Recalled, limit: int) -> list[Memory]:
+    """Give facts up to half of the places, and the rest to messages that are not their sources."""
+    # A skimmed fact is only a piece of its message, which is ranked better.
+    facts = [fact for fact in found.facts if not fact.skimmed]
+    facts.sort(key=lambda fact: not fact.current)
+    facts = facts[: (limit + 1) // 2]
+    sources = {id for fact in facts for id in fact.sources}
+    memories = [fact.public() for fact in facts]
+    memories += [message.memory() for message, _ in found.messages if message.id not in sources]
+    return memories[:limit]

@@ -1,119 +1,137 @@
-"""Deleting, forgetting, correcting and starting over."""
+"""Removals: deleting, forgetting, correcting and starting over. Each redacts, and then scrubs."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from openher_contracts.base import Being
 from openher_contracts.bus.commands import CorrectMemory, DeleteMessage, ForgetMemory, StartOver
 from openher_contracts.memories import Corrected, Forgotten, Memory
 from openher_memory.conversation import revisions
+from openher_memory.conversation.outcome import Outcome
 from openher_memory.conversation.state import MESSAGE_MEMORY, Conversation, StoredMessage
 from openher_memory.conversation.transcript import Transcript
 from openher_memory.derived.facts.state import Fact, Knowledge, saved
 from openher_memory.derived.facts.store import FactStore
 from openher_memory.derived.facts.unlearning import corrected
 from openher_memory.derived.provenance.tracing import Provenance, Removal, as_memory
-from openher_memory.handlers.erasure import Forgetting
-from openher_memory.handlers.turns import Turns
+from openher_memory.handlers.commit import Committer
+from openher_memory.handlers.scrubbing import Scrubber
 from openher_runtime.clock import Clock
 from openher_runtime.errors import Declined
 from openher_runtime.store import Change
 
+_MESSAGE_MEMORY_ID = re.compile(rf"{MESSAGE_MEMORY}([1-9][0-9]{{0,14}})")
 _NO_MEMORY = "There is no memory with that id."
 
 
 @dataclass(frozen=True, slots=True)
-class Removals:
+class RemovalHandlers:
     clock: Clock
     transcript: Transcript
     fact_store: FactStore
     provenance: Provenance
-    forgetting: Forgetting
-    turns: Turns
+    committer: Committer
+    scrubber: Scrubber
 
-    async def delete_message(self, query: DeleteMessage) -> Forgotten:
-        being = query.being
+    async def delete_message(self, command: DeleteMessage) -> Forgotten:
+        being = command.being
         related: list[Memory] = []
 
-        async def delete(conversation: Conversation) -> Change[Conversation]:
-            message = await self.transcript.find(being, query.id)
+        async def decide(conversation: Conversation) -> Outcome:
+            nonlocal related
+            message = await self.transcript.find(being, command.id)
             if message is None:
                 raise Declined("not_found", "There is no message with that id.")
-            if message.status == "deleted":
-                return Change(conversation)
-            removal = await self.provenance.of_deleting(being, [message])
-            related[:] = removal.related
-            return removal.applied_to(conversation)
+            if message.deleted:
+                return Outcome(conversation)
+            removal = await self.provenance.of_deleting(being, [message], list_related=True)
+            related = removal.related
+            return removal.redact(conversation)
 
-        await self.forgetting.begin(being, delete)
-        return await self._finish(being, related)
+        await self.committer.commit_and_send(being, decide)
+        return Forgotten(everos=await self.scrubber.scrub(being), related=related)
 
-    async def forget_memory(self, query: ForgetMemory) -> Forgotten:
-        _, removal = await self._hide(query.being, query.id)
-        return await self._finish(query.being, removal.related)
+    async def forget_memory(self, command: ForgetMemory) -> Forgotten:
+        _, removal = await self._hide(command.being, command.id)
+        return Forgotten(everos=await self.scrubber.scrub(command.being), related=removal.related)
 
-    async def correct_memory(self, query: CorrectMemory) -> Corrected:
-        being, text = query.being, query.text.strip()
-        memory = await self._find(being, query.id)
+    async def correct_memory(self, command: CorrectMemory) -> Corrected:
+        """Hide where a memory came from, and keep the user's words as a fact in its place."""
+        being = command.being
+        text = command.text.strip()
+        memory = await self._find(being, command.id)
         if memory.text.split() == text.split():
             return Corrected(**dict(as_memory(memory)))
         if isinstance(memory, StoredMessage) and memory.role != "user":
             raise Declined("conflict", "Her own words cannot be corrected. Forget or delete them.")
-        conversation, removal = await self._hide(being, query.id, instead=text)
-        readable = self.provenance.can_read_dates_in(text)
-        written: list[Fact] = []
+        conversation, removal = await self._hide(being, command.id, instead=text)
+        fact = await self._store_correction(being, conversation, memory, text, removal.since)
+        await self.scrubber.scrub(being)
+        return Corrected(**dict(fact.public()), related=removal.related)
 
-        def correct(knowledge: Knowledge, facts: list[Fact]) -> Change[Knowledge]:
-            old = next((each for each in facts if each.id == query.id), None)
-            if knowledge.generation > conversation.generation or (
-                isinstance(memory, Fact) and not old
-            ):
-                raise Declined("not_found", _NO_MEMORY)
-            seq = knowledge.facts + 1
-            old = old or Fact(seq=seq, id=f"fact-{seq}", text="", at=self.clock())
-            right = corrected(old, text, self.clock(), conversation.timezone, readable=readable)
-            # No later than the summary that may next take it in.
-            written[:] = [right.but(since=min(removal.since, knowledge.studied))]
-            return saved(knowledge, facts, [*(f for f in facts if f.seq != old.seq), *written])
-
-        await self.fact_store.update(being, correct)
-        await self.turns.scrub(being)
-        return Corrected(**dict(written[0].public()), related=removal.related)
-
-    async def start_over(self, query: StartOver) -> Forgotten:
-        if not (query.epoch or await self.transcript.exists(query.being)):
+    async def start_over(self, command: StartOver) -> Forgotten:
+        being = command.being
+        if not (command.epoch or await self.transcript.exists(being)):
             return Forgotten(everos="not used")
         now = self.clock()
-        await self.forgetting.begin(
-            query.being,
-            lambda conversation: revisions.started_over(conversation, query.epoch, now),
-            if_damaged=lambda remains: revisions.started_over(
-                revisions.with_counts_ahead(remains, now), query.epoch, now
-            ),
+        await self.committer.commit_and_send(
+            being,
+            partial(revisions.start_over, epoch=command.epoch, now=now),
+            if_damaged=partial(revisions.start_over_damaged, epoch=command.epoch, now=now),
         )
-        return await self._finish(query.being, [])
+        return Forgotten(everos=await self.scrubber.scrub(being))
 
     async def _hide(self, being: Being, id: str, instead: str = "") -> tuple[Conversation, Removal]:
-        removals: list[Removal] = []
+        """Commit the redaction that hides a memory from her."""
+        tries: list[Removal] = []
 
-        async def hide(conversation: Conversation) -> Change[Conversation]:
+        async def decide(conversation: Conversation) -> Outcome:
             memory = await self._find(being, id)
-            removals.append(await self.provenance.of_forgetting(being, memory, instead))
-            return removals[-1].applied_to(conversation)
+            removal = await self.provenance.of_forgetting(being, memory, instead)
+            tries.append(removal)
+            return removal.redact(conversation)
 
-        conversation = await self.forgetting.begin(being, hide)
-        return conversation, removals[-1]
+        conversation = await self.committer.commit_and_send(being, decide)
+        return conversation, tries[-1]
+
+    async def _store_correction(
+        self,
+        being: Being,
+        conversation: Conversation,
+        memory: Fact | StoredMessage,
+        text: str,
+        since: int,
+    ) -> Fact:
+        """Reword a fact, or add one in place of a message."""
+        readable = self.provenance.can_read_dates_in(text)
+        tries: list[Fact] = []
+
+        def correct(knowledge: Knowledge, facts: list[Fact]) -> Change[Knowledge]:
+            now = self.clock()
+            if isinstance(memory, Fact):
+                old = next((each for each in facts if each.id == memory.id), None)
+            else:
+                seq = knowledge.facts + 1
+                old = Fact(seq=seq, id=f"fact-{seq}", text="", at=now)
+            if old is None or knowledge.generation > conversation.generation:
+                raise Declined("not_found", _NO_MEMORY)
+            new = corrected(old, text, now, conversation.timezone, readable=readable)
+            # No later than the summary that may next take it in.
+            new = new.but(since=min(since, knowledge.studied))
+            tries.append(new)
+            others = [each for each in facts if each.seq != old.seq]
+            return saved(knowledge, facts, [*others, new])
+
+        about = [memory.seq] if isinstance(memory, Fact) else []
+        await self.fact_store.update(being, correct, about=about)
+        return tries[-1]
 
     async def _find(self, being: Being, id: str) -> Fact | StoredMessage:
         if fact := await self.fact_store.find(being, id):
             return fact
-        if seq := re.fullmatch(rf"{MESSAGE_MEMORY}([1-9][0-9]{{0,14}})", id):
-            for message in await self.transcript.at(being, [int(seq[1])]):
+        if match := _MESSAGE_MEMORY_ID.fullmatch(id):
+            for message in await self.transcript.at(being, [int(match[1])]):
                 if message.kept:
                     return message
         raise Declined("not_found", _NO_MEMORY)
-
-    async def _finish(self, being: Being, related: Sequence[Memory]) -> Forgotten:
-        everos = await self.turns.scrub(being)
-        return Forgotten(everos=everos, related=related)

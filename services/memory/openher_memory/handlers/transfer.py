@@ -1,4 +1,4 @@
-"""Searching, importing and exporting what she remembers."""
+"""Importing a history, and exporting what memory keeps of a being."""
 
 import asyncio
 from dataclasses import dataclass
@@ -10,101 +10,70 @@ from openher_contracts.bus.queries import (
     ExportedMessage,
     ExportedPage,
     ExportMessages,
-    SearchMemories,
 )
-from openher_contracts.frames import Reload
-from openher_contracts.memories import Imported, Memories
-from openher_language.dates import local_date
-from openher_memory.conversation import revisions
+from openher_contracts.memories import Imported
+from openher_memory.conversation.errors import STARTED_OVER
+from openher_memory.conversation.importing import add_history
+from openher_memory.conversation.outcome import Outcome
 from openher_memory.conversation.state import Conversation
+from openher_memory.conversation.transcript import Transcript
+from openher_memory.derived.everos.sync import EverOSSync
 from openher_memory.derived.facts.extractor import FactExtractor
-from openher_memory.derived.prompt_context import ContextBuilder
-from openher_memory.handlers.turns import STARTED_OVER
+from openher_memory.derived.facts.store import FactStore
+from openher_memory.derived.search.recall import Recall
+from openher_memory.handlers.commit import Committer
 from openher_runtime.errors import Declined, Unavailable
-from openher_runtime.service import Runtime
-from openher_runtime.store import Change
 
 _EXPORT_PAGE = 100
-_SEARCH_WAIT = 2.0  # someone who searches would rather wait than miss something
 
 
 @dataclass(frozen=True, slots=True)
-class Control:
-    runtime: Runtime
-    context_builder: ContextBuilder
+class TransferHandlers:
+    transcript: Transcript
+    fact_store: FactStore
+    recall: Recall
     extractor: FactExtractor
+    everos: EverOSSync
+    committer: Committer
 
-    async def recollect(self, query: SearchMemories) -> Memories:
-        being, limit = query.being, query.limit
-        if not query.text.strip():
-            facts = sorted(
-                await self.context_builder.fact_store.all(being.key),
-                key=lambda f: (f.current, f.at),
-            )
-            return Memories(memories=tuple(f.public() for f in facts[::-1][:limit]))
-        conversation = await self.context_builder.transcript.conversation(being)
-        today = local_date(self.runtime.clock(), conversation.timezone)
-        found = await self.context_builder.recall.search(
-            being,
-            conversation,
-            query.text,
-            today,
-            through=conversation.seq,
-            limit=limit,
-            wait=_SEARCH_WAIT,
-        )
-        # A skimmed fact is only a piece of its message, which is ranked better.
-        facts = sorted((f for f in found.facts if not f.skimmed), key=lambda fact: not fact.current)
-        facts = facts[: (limit + 1) // 2]
-        covered = {id for fact in facts for id in fact.sources}
-        messages = [each.memory() for each, _ in found.messages if each.id not in covered]
-        return Memories(memories=(*(fact.public() for fact in facts), *messages)[:limit])
+    async def import_history(self, command: ImportHistory) -> Imported:
+        """Store the messages that are not yet known, and wait until they can be searched."""
+        being = command.being
+        past = [each for each in command.messages if each.role != "notice"]
+        added = 0
 
-    async def import_history(self, query: ImportHistory) -> Imported:
-        being, transcript, added = query.being, self.context_builder.transcript, 0
-        past = [each for each in query.messages if each.role != "notice"]
-
-        async def add(conversation: Conversation) -> Change[Conversation]:
+        async def decide(conversation: Conversation) -> Outcome:
             nonlocal added
-            if conversation.is_void(query.epoch):
+            if conversation.is_void(command.epoch):
                 raise Declined(STARTED_OVER.code, STARTED_OVER.message)
-            known = await transcript.known(being, [each.id for each in past])
+            known = await self.transcript.known(being, [each.id for each in past])
             new = [each for each in past if each.id not in known]
-            added, latest = (
-                len(new),
-                await transcript.latest(being, conversation, conversation.seq - 1),
-            )
-            newest_at = latest[-1].at if latest else None
-            return await asyncio.to_thread(revisions.with_past, conversation, new, newest_at)
+            added = len(new)
+            newest = await self.transcript.latest(being, conversation, conversation.seq - 1)
+            newest_at = newest[-1].at if newest else None
+            return await asyncio.to_thread(add_history, conversation, new, newest_at)
 
-        await transcript.update(being, add)
-        if added:
-            await self.runtime.bus.send_frames(being, Reload())
+        await self.committer.commit_and_send(being, decide)
         await self.extractor.plan(being)
-        await self.context_builder.everos.plan(being)
+        await self.everos.plan(being)
         for _ in range(2):  # the first update may have been ending as the messages came
-            if not await asyncio.shield(self.context_builder.recall.update(being)):
+            if not await asyncio.shield(self.recall.update(being)):
                 raise Unavailable("the messages are stored, but could not be indexed")
         return Imported(imported=added, already_known=len(past) - added)
 
     async def export_messages(self, query: ExportMessages) -> ExportedPage:
-        page = await self.context_builder.transcript.after(query.being, query.after, _EXPORT_PAGE)
-        return ExportedPage(
-            messages=[
-                ExportedMessage.model_validate(each, from_attributes=True)
-                for each in page
-                if each.status != "deleted"
-            ],
-            through=page[-1].seq if page else query.after,
-            more=len(page) == _EXPORT_PAGE,
-        )
+        page = await self.transcript.page(query.being, query.after, _EXPORT_PAGE)
+        messages = [
+            ExportedMessage.model_validate(each, from_attributes=True) for each in page.messages
+        ]
+        return ExportedPage(messages=messages, through=page.through, more=page.more)
 
     async def export(self, query: Export) -> Exported:
         key = query.being.key
-        remote = await self.context_builder.everos.outbox(query.being)
+        outbox = await self.everos.outbox(query.being)
         parts = {
-            "memories": [fact.public() for fact in await self.context_builder.fact_store.all(key)],
-            "summary": (await self.context_builder.fact_store.by_key(key)).summary,
-            "everos": remote.model_dump(include={"profile", "episodes", "found"}),
+            "memories": [fact.public() for fact in await self.fact_store.all(key)],
+            "summary": (await self.fact_store.by_key(key)).summary,
+            "everos": outbox.model_dump(include={"profile", "episodes", "found"}),
         }
         return Exported(parts=parts)

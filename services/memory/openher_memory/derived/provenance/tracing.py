@@ -12,6 +12,7 @@ from openher_contracts.base import Being
 from openher_contracts.memories import Memory
 from openher_language.detection import language_of
 from openher_memory.conversation import notices, revisions
+from openher_memory.conversation.outcome import Outcome
 from openher_memory.conversation.state import Conversation, StoredMessage
 from openher_memory.conversation.transcript import Transcript
 from openher_memory.derived.facts.state import Fact
@@ -21,20 +22,22 @@ from openher_memory.derived.provenance.secret import sentences_of
 from openher_memory.derived.search.recall import Recall
 from openher_memory.derived.search.terms import content_words, plain_words, stem, telling_words
 from openher_models.embeddings import LocalEmbedder
-from openher_runtime.store import Change
 
-_MAX_RELATED, _BATCH = 50, 500
+_MAX_RELATED = 50
+_BATCH = 500
 
 
 class Removal(NamedTuple):
+    """What a removal takes."""
+
     changed: list[StoredMessage]  # as they are to be stored
     facts: list[str]  # the ids of those that go, beside any learned from a deleted message
     related: list[Memory]  # left alone, though they may hold the same thing
-    since: int
+    since: int  # the seq from which she could have known it
     reworded: bool = False  # some that the user can see have lost a sentence
 
-    def applied_to(self, conversation: Conversation) -> Change[Conversation]:
-        return revisions.redacted(
+    def redact(self, conversation: Conversation) -> Outcome:
+        return revisions.redact(
             conversation, self.changed, facts=self.facts, since=self.since, reworded=self.reworded
         )
 
@@ -46,51 +49,66 @@ class Provenance:
     recall: Recall
     embedder: LocalEmbedder | None
 
-    async def of_deleting(self, being: Being, messages: Sequence[StoredMessage]) -> Removal:
-        """They go with their notices, and her quotes of them are cut from the history."""
+    async def of_deleting(
+        self, being: Being, messages: Sequence[StoredMessage], *, list_related: bool
+    ) -> Removal:
+        """Work out a deletion: the messages go with their notices, and her quotes are cut."""
         since = min(each.seq for each in messages)
         text = "\n".join(each.text for each in messages if each.role != "notice")
         tracer = await self._trace(being, Removed(text, messages, since))
-        ids = [id for each in messages for id in notices.ids_raised_by(each.id)]
-        raised = [notice for id in ids if (notice := await self.transcript.find(being, id))]
         borrowers = await self._borrowers(being, tracer, await self.fact_store.all(being.key))
-        found = await self._echoes(being, tracer, borrowers.values())
-        echoes = [*map(_after_deletion, found)]
-        changed = [*map(revisions.tombstone, [*messages, *raised]), *echoes]
-        sources = {each.id for each in messages}
-        later = [each for each in echoes if each.hidden and sources.isdisjoint(each.reply_to)]
-        related = await self._related(being, tracer, [*borrowers.values()], last=later)
+        echoes = await self._echoes(being, tracer, borrowers.values())
+        hers = [_after_deletion(echo) for echo in echoes]
         reworded = any(
-            new.text not in ("", echo.message.text) for new, echo in zip(echoes, found, strict=True)
+            new.text and new.text != echo.message.text
+            for new, echo in zip(hers, echoes, strict=True)
         )
-        return Removal(changed, [*borrowers], related, since, reworded)
+        deleted = list(messages)
+        for message in messages:
+            deleted += await self.transcript.notices_of(being, message.id, notices.ABOUT_A_MESSAGE)
+        related = []
+        if list_related:
+            ids = {each.id for each in messages}
+            later = [each for each in hers if each.hidden and ids.isdisjoint(each.reply_to)]
+            related = await self._related(being, tracer, list(borrowers.values()), last=later)
+        return Removal(
+            changed=[revisions.tombstone(each) for each in deleted] + hers,
+            facts=list(borrowers),
+            related=related,
+            since=since,
+            reworded=reworded,
+        )
 
     async def of_forgetting(
         self, being: Being, memory: Fact | StoredMessage, instead: str = ""
     ) -> Removal:
-        """Its messages are hidden from her, or she would only learn it from them again."""
-        if isinstance(memory, Fact):
-            sources = await self._sources(being, memory)
-            said = [*dict.fromkeys(_said_of(memory, each) for each in sources)]
-            since = min((each.seq for each in sources), default=memory.since)
-            text = "\n".join([memory.text, *said])
-        else:
-            sources, text, since = [memory], memory.text, memory.seq
-        tracer = await self._trace(being, Removed(text, sources, since, instead))
+        """Work out a forgetting: its messages are hidden, or she would only learn it again.
+
+        `instead` is the text of a correction, which keeps the fact that it rewords.
+        """
+        removed = await self._removed_with(being, memory, instead)
+        tracer = await self._trace(being, removed)
         others = [each for each in await self.fact_store.all(being.key) if each.id != memory.id]
         borrowers = await self._borrowers(being, tracer, others)
         echoes = await self._echoes(being, tracer, borrowers.values())
-        changed = [*map(revisions.hidden, sources), *map(_unseen, echoes)]
-        hidden = {each.id for each in sources}
-        siblings = [each for each in others if not hidden.isdisjoint(each.sources)]
+        source_ids = {each.id for each in removed.sources}
+        siblings = [each for each in others if not source_ids.isdisjoint(each.sources)]
         if isinstance(memory, Fact):  # another fact from its message stays, unless it only quotes
-            doomed = [each for each in siblings if each.skimmed and each.text in text]
-            doomed += [] if instead else [memory]
+            doomed = [each for each in siblings if each.skimmed and each.text in removed.text]
+            if not instead:
+                doomed.append(memory)
         else:
             doomed = siblings
-        alike = [f for f in siblings if f not in doomed and tracer.secret.stems_in(f.text)]
-        related = await self._related(being, tracer, [*alike, *borrowers.values()])
-        return Removal(changed, [*(each.id for each in doomed), *borrowers], related, since)
+        alike = [
+            each for each in siblings if each not in doomed and tracer.secret.stems_in(each.text)
+        ]
+        hidden = [revisions.hidden(each) for each in removed.sources]
+        return Removal(
+            changed=hidden + [_out_of_her_sight(echo) for echo in echoes],
+            facts=[each.id for each in doomed] + list(borrowers),
+            related=await self._related(being, tracer, [*alike, *borrowers.values()]),
+            since=removed.since,
+        )
 
     def can_read_dates_in(self, text: str) -> bool:
         """Whether it seems to be in English or Chinese."""
@@ -98,21 +116,32 @@ class Provenance:
             return True
         return self.embedder.knows_the_language(plain_words(text))
 
+    async def _removed_with(
+        self, being: Being, memory: Fact | StoredMessage, instead: str
+    ) -> Removed:
+        """Return the text that goes with a memory, and the messages that said it."""
+        if isinstance(memory, StoredMessage):
+            return Removed(memory.text, [memory], memory.seq, instead)
+        sources = await self._sources(being, memory)
+        sentences = dict.fromkeys(_sentence_behind(memory, each) for each in sources)
+        since = min((each.seq for each in sources), default=memory.since)
+        return Removed("\n".join([memory.text, *sentences]), sources, since, instead)
+
     async def _sources(self, being: Being, fact: Fact) -> list[StoredMessage]:
         """The messages that it was learned from, and any that say the very same words."""
         found = [await self.transcript.find(being, id) for id in fact.sources]
-        sources = {each.id: each for each in found if each and each.status != "deleted"}
+        sources = {each.id: each for each in found if each and not each.deleted}
         for text in {each.text for each in sources.values()}:
             words = plain_words(text)
             if holding := await self.recall.holding(being, telling_words(text)):
-                for each in await self.transcript.at(
-                    being, reduce(np.intersect1d, holding).tolist()
-                ):
+                with_every_word = reduce(np.intersect1d, holding).tolist()
+                for each in await self.transcript.at(being, with_every_word):
                     if each.role == "user" and each.kept and plain_words(each.text) == words:
                         sources[each.id] = each
         return [*sources.values()]
 
     async def _trace(self, being: Being, removed: Removed) -> Tracer:
+        """Return a tracer that has followed the removed text through all later messages."""
         tracer = await asyncio.to_thread(Tracer, removed, self.embedder)
         words = tracer.secret.words
         holding = await self.recall.holding(being, words, through=removed.since)
@@ -127,9 +156,11 @@ class Provenance:
     async def _borrowers(
         self, being: Being, tracer: Tracer, facts: Sequence[Fact]
     ) -> dict[str, StoredMessage]:
-        """The ids of notes on later messages that took in the removed text, with those messages."""
+        """Find facts from later messages that took in the removed text: by id, that message."""
         suspects = await asyncio.to_thread(
-            lambda: [f for f in facts if f.sources and tracer.is_borrowed_by(f.text, "")]
+            lambda: [
+                each for each in facts if each.sources and tracer.is_borrowed_by(each.text, "")
+            ]
         )
         found = {}
         for fact in suspects:
@@ -145,7 +176,7 @@ class Provenance:
     async def _echoes(
         self, being: Being, tracer: Tracer, on_the_subject: Iterable[StoredMessage]
     ) -> list[Echo]:
-        """With her replies to messages that the note-taker found to be about the removed text."""
+        """Return the tracer's echoes, with her replies to messages about the removed text."""
         echoes = {echo.message.id: echo for echo in tracer.echoes}
         for message in on_the_subject:
             reply = None if message.imported else await self.transcript.reply_to(being, message)
@@ -161,19 +192,20 @@ class Provenance:
         first: Sequence[Fact | StoredMessage],
         last: Sequence[StoredMessage] = (),
     ) -> list[Memory]:
+        """List the user's messages that may hold the same thing, between `first` and `last`."""
         likeliest = (await asyncio.to_thread(tracer.related))[:_BATCH]
-        theirs = [
-            m for m in await self.transcript.at(being, likeliest) if m.role == "user" and m.kept
-        ]
-        memories = {(memory := as_memory(each)).id: memory for each in [*first, *theirs, *last]}
-        return [*memories.values()][:_MAX_RELATED]
+        found = await self.transcript.at(being, likeliest)
+        theirs = [each for each in found if each.role == "user" and each.kept]
+        memories = [as_memory(each) for each in [*first, *theirs, *last]]
+        distinct = {memory.id: memory for memory in memories}
+        return list(distinct.values())[:_MAX_RELATED]
 
 
 def as_memory(found: Fact | StoredMessage) -> Memory:
     return found.public() if isinstance(found, Fact) else found.memory()
 
 
-def _said_of(fact: Fact, source: StoredMessage) -> str:
+def _sentence_behind(fact: Fact, source: StoredMessage) -> str:
     """The sentence that has most of the fact's words. What else was said is no part of it."""
     words = {*map(stem, content_words(fact.text))}
     counts = {
@@ -184,16 +216,17 @@ def _said_of(fact: Fact, source: StoredMessage) -> str:
     return best if counts[best] else source.text
 
 
-def _unseen(echo: Echo) -> StoredMessage:
+def _out_of_her_sight(echo: Echo) -> StoredMessage:
+    """Hide her message, or drop its monologue if the echo is only there."""
     if echo.spoken:
         return revisions.hidden(echo.message)
-    return echo.message.model_copy(update={"monologue": ""})
+    return echo.message.but(monologue="")
 
 
 def _after_deletion(echo: Echo) -> StoredMessage:
-    """It goes whole if nothing else is left of it, or if its voice or photo may hold the quote."""
+    """Cut the quote from her message. It all goes if nothing is left, or its file may quote."""
     if echo.unquoted == echo.message.text:
-        return _unseen(echo)
+        return _out_of_her_sight(echo)
     if echo.message.media or not any(map(str.isalnum, echo.unquoted.replace(CUT, ""))):
         return revisions.tombstone(echo.message)
-    return revisions.hidden(echo.message).model_copy(update={"text": echo.unquoted})
+    return revisions.hidden(echo.message).but(text=echo.unquoted)

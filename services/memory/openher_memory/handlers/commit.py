@@ -1,0 +1,94 @@
+"""The one way in which a handler changes a conversation: commit, and only then send."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+
+from openher_contracts.base import Being
+from openher_contracts.bus.events import TurnRecalled
+from openher_memory.conversation import turn_taking
+from openher_memory.conversation.outcome import Outcome
+from openher_memory.conversation.state import Conversation, OpenTurn
+from openher_memory.conversation.transcript import Transcript
+from openher_memory.derived.prompt_context import ContextBuilder
+from openher_runtime.bus import Bus
+from openher_runtime.clock import Clock
+from openher_runtime.schedule import Schedule
+from openher_runtime.store import Change
+from openher_runtime.tracing import span
+
+# By then, work that was in flight during a removal has landed, and a second scrub clears it.
+SCRUB_AGAIN_AFTER = timedelta(seconds=10)
+
+Decide = Callable[[Conversation], Outcome | Awaitable[Outcome]]
+
+
+@dataclass(frozen=True, slots=True)
+class Committer:
+    bus: Bus
+    clock: Clock
+    transcript: Transcript
+    context_builder: ContextBuilder
+    deadlines: Schedule
+    scrubs: Schedule
+    turn_timeout: timedelta
+
+    async def commit_and_send(
+        self, being: Being, decide: Decide, *, if_damaged: Decide | None = None
+    ) -> Conversation:
+        """Carry out what `decide` returns, and return the conversation as it was committed.
+
+        A conflict runs `decide` again. `if_damaged` decides instead if the document is unreadable.
+        """
+        outcome = await self._commit(being, decide, if_damaged)
+        await self.bus.send_frames(being, *outcome.frames)
+        if outcome.being_events:
+            await self.bus.publish_being_events(*outcome.being_events)
+        for event in outcome.events:
+            await self.bus.publish(event, once=event.turn.id)
+        if outcome.turn:
+            await self._start_turn(being, outcome.conversation, outcome.turn)
+        return outcome.conversation
+
+    async def _commit(self, being: Being, decide: Decide, if_damaged: Decide | None) -> Outcome:
+        tries: list[Outcome] = []
+
+        async def change(decide: Decide, before: Conversation) -> Change[Conversation]:
+            decision = decide(before)
+            outcome = decision if isinstance(decision, Outcome) else await decision
+            tries.append(outcome)
+            await self._schedule(being, before, outcome.conversation)
+            return Change(outcome.conversation, outcome.entries, outcome.clear)
+
+        await self.transcript.update(
+            being,
+            partial(change, decide),
+            if_damaged=partial(change, if_damaged) if if_damaged else None,
+        )
+        return tries[-1]
+
+    async def _schedule(self, being: Being, before: Conversation, after: Conversation) -> None:
+        """Schedule what must follow a change. It is done first, in case this process then dies."""
+        if after.revision != before.revision:
+            await self.scrubs.set(being, self.clock() + SCRUB_AGAIN_AFTER)
+        old = turn_taking.deadline(before, self.turn_timeout)
+        new = turn_taking.deadline(after, self.turn_timeout)
+        if new and (old is None or new < old):  # a later one is set when the old one falls due
+            await self.deadlines.set(being, new)
+
+    async def _start_turn(self, being: Being, conversation: Conversation, opened: OpenTurn) -> None:
+        """Publish `turn.recalled`, in the trace of the newest message that the turn answers."""
+        turn = opened.turn
+        traces = [each.trace for each in conversation.waiting if each.id in turn.reply_to]
+        with span("memory recall", traces[-1] if traces else None):
+            context, pending = await self.context_builder.for_turn(being, conversation, opened)
+            recalled = TurnRecalled(
+                being=being,
+                at=turn.opened_at,
+                turn=turn,
+                reading=opened.reading,
+                relationship=opened.relationship.but(pending_foresight=pending),
+                context=context,
+            )
+            await self.bus.publish(recalled, once=turn.id)

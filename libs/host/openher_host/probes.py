@@ -1,11 +1,9 @@
 """Serves health checks and metrics, apart from the gateway's own web server."""
 
-import asyncio
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
-import uvicorn
 from prometheus_client import make_asgi_app
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -13,6 +11,7 @@ from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from openher_runtime.errors import Unavailable
+from openher_runtime.web_server import web_server
 
 # Raises `Unavailable` unless the process is ready for work.
 Check = Callable[[], Awaitable[None]]
@@ -64,28 +63,9 @@ async def _readiness(check: Check) -> Response:
     return JSONResponse({"status": "ready"})
 
 
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield  # the command that started us handles them
-
-
 @asynccontextmanager
 async def _serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
     """Serve `app` for as long as the block runs, and leave `listener` open for the next server."""
-    config = uvicorn.Config(
-        app,
-        lifespan="off",
-        ws="websockets-sansio",
-        log_config=None,
-        access_log=False,
-        timeout_graceful_shutdown=1,
-    )
-    server = _Server(config)
     with listener.dup() as copy:
-        serving = asyncio.create_task(server.serve([copy]))
-        try:
+        async with web_server(app, copy, ws="websockets-sansio", timeout_graceful_shutdown=1):
             yield
-        finally:
-            server.should_exit = True
-            await serving

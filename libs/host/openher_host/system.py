@@ -12,10 +12,8 @@ import structlog
 from openher_host.console import notify
 from openher_host.private_nats import private_nats
 from openher_models.chat.choice import choose_chat_model, provider_name
-from openher_models.chat.hosted import http_client
 from openher_models.chat.types import ChatModel
-from openher_models.chat.wires import bearer
-from openher_models.embeddings import EmbeddingModel, HostedEmbedder, LocalEmbedder
+from openher_models.embeddings import EmbeddingModel, LocalEmbedder, open_embedding_model
 from openher_models.media.choice import MediaProviders, open_media_providers
 from openher_models.settings import ModelSettings
 from openher_personas.catalog import FileCatalog, load_personas
@@ -133,24 +131,6 @@ def load_embedder() -> LocalEmbedder | None:
         return None
 
 
-@asynccontextmanager
-async def load_embedding_model(
-    default: LocalEmbedder | None,
-) -> AsyncIterator[EmbeddingModel | None]:
-    """Yield the model for recall that the settings name, or else `default`."""
-    settings = load(ModelSettings)
-    name = settings.embedding_model
-    key = settings.embedding_key
-    if not settings.embedding_url:
-        yield LocalEmbedder(name) if name else default
-    elif not name:
-        raise SetupError("OPENHER_EMBEDDING_BASE_URL needs OPENHER_EMBEDDING_MODEL as well.")
-    else:
-        headers = bearer(key.get_secret_value() if key else "")
-        async with http_client(str(settings.embedding_url).rstrip("/"), headers) as client:
-            yield HostedEmbedder(name, client)
-
-
 def _needs_of(services: Collection[str], perception: str | None) -> _Needs:
     needs = _Needs.NONE
     for name in services:
@@ -183,7 +163,9 @@ async def load_models(settings: Settings, services: Collection[str]) -> AsyncIte
         if _Needs.EMBEDDER in needs:
             embedder = load_embedder()
         if _Needs.EMBEDDING_MODEL in needs:
-            embedding_model = await stack.enter_async_context(load_embedding_model(embedder))
+            embedding_model = await stack.enter_async_context(
+                open_embedding_model(load(ModelSettings), embedder)
+            )
         if _Needs.MEDIA in needs:
             media_providers = await stack.enter_async_context(
                 open_media_providers(load(ModelSettings))

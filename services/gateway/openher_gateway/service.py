@@ -31,7 +31,7 @@ from openher_gateway.users.identity import Identities, IdentityProvider
 from openher_gateway.users.profiles import Profiles
 from openher_gateway.ws.connection import SocketEndpoint, socket_routes
 from openher_models.embeddings import LocalEmbedder
-from openher_models.media.choice import Transcriber
+from openher_models.media.transcription import Transcriber
 from openher_runtime.bus import Router
 from openher_runtime.service import Runtime
 from openher_runtime.settings import Settings

@@ -11,7 +11,7 @@ import httpx
 from openher_models.chat.providers import PROVIDERS
 from openher_models.http import bearer, http_client
 from openher_models.media import photos, voices
-from openher_models.media.transcription import Transcriber as Transcriber
+from openher_models.media.transcription import Transcriber
 from openher_models.settings import ModelSettings
 from openher_runtime.errors import SetupError
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from openher_models.chat.types import ChatRequest
-from openher_models.http import bearer as bearer
 
 Json = dict[str, Any]
 Ending = Literal["done", "truncated", "refused", "broken"]

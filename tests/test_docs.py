@@ -62,6 +62,14 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in titles]
 
 
+def test_the_way_through_the_code_leads_to_functions_that_are_there():
+    page = ROOT / "docs/architecture.md"
+    steps = re.findall(r"^\| \d+\. .*\]\((.*)\) \| `(\w+)` \|$", page.read_text(), re.MULTILINE)
+    assert steps
+    for path, name in steps:
+        assert f"def {name}(" in (page.parent / path).read_text()
+
+
 def test_the_settings_are_those_that_the_manual_names():
     fields = [*Settings.model_fields.values(), *ModelSettings.model_fields.values()]
     ours = {field.alias for field in fields if field.alias.startswith("OPENHER_")}

@@ -2,11 +2,16 @@
 
 import asyncio
 import json
+import re
+from collections import Counter
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
+from openher_contracts.bus.commands import ClaimTurn
 from openher_contracts.bus.events import EVENTS
+from openher_contracts.bus.queries import ReadBackground
 from openher_contracts.vocabulary import Signals
 from openher_models.chat.hosted import HostedModel
 from openher_runtime.bus.topology import TURNS
@@ -251,6 +256,26 @@ async def test_the_same_turn_runs_on_redis_with_one_model_call(tmp_path, own_red
         assert [each["role"] for each in await user.history()] == ["user", "being"] * 2
     assert len(model.requests) == 2
     assert not (tmp_path / "state.db").exists()
+
+
+@pytest.mark.parametrize("system_options", [{"perception": "model"}])
+async def test_the_manuals_diagram_has_every_event_and_request_of_a_turn(own_system):
+    user, client, seen = own_system.user(), own_system.runtime.bus.client, Counter()
+    requests = {each.kind: each.__name__ for each in (ReadBackground, ClaimTurn)}
+
+    async def note(message):
+        subject = message.subject.removesuffix(f".{user.being.key}")
+        seen[requests.get(subject.removeprefix("ask."), subject)] += 1
+
+    async with user.connect() as talk:
+        for subject in ("turn.>", "ask.>"):
+            await client.subscribe(subject, cb=note)
+        await talk.reply_to(await talk.say("hello"))
+        await own_system.skip(seconds=0)
+
+    page = (Path(__file__).parents[2] / "docs/architecture.md").read_text()
+    events = set(re.findall(r"\w-\)\w+: (\S+)", page))
+    assert seen == Counter([*events, *re.findall(r"->>memory: (\w+)", page)])
 
 
 async def test_a_small_model_reads_ahead_when_the_history_is_about_to_move_on(

@@ -14,34 +14,39 @@ from openher_runtime.settings import Settings, load
 from openher_runtime.store import using_store
 
 MESSAGES_A_FACT = 10
+MESSAGES_A_DAY = 40
+MESSAGES_AN_IMPORT = 25_000
 
 
 def long_history(count, seed=""):
-    """Pairs of our own sentences, forty to a day."""
-    rng, start = random.Random(f"{count}{seed}"), datetime.now(UTC) - timedelta(count // 40 + 1)
-    return [
-        {
-            "id": str(number),
-            "role": ("user", "being")[number % 2],
-            "text": f"{rng.choice(SENTENCES)[:30]} {rng.choice(SENTENCES)}"[
-                : rng.randrange(35, 90)
-            ],
-            "at": (start + timedelta(days=number // 40, minutes=number % 40)).isoformat(),
-        }
-        for number in range(count)
-    ]
+    """Messages to import, each made of a pair of our own sentences."""
+    rng = random.Random(f"{count}{seed}")
+    start = datetime.now(UTC) - timedelta(days=count // MESSAGES_A_DAY + 1)
+    messages = []
+    for number in range(count):
+        text = f"{rng.choice(SENTENCES)[:30]} {rng.choice(SENTENCES)}"
+        day, minute = divmod(number, MESSAGES_A_DAY)
+        messages.append(
+            {
+                "id": str(number),
+                "role": "user" if number % 2 == 0 else "being",
+                "text": text[: rng.randrange(35, 90)],
+                "at": (start + timedelta(days=day, minutes=minute)).isoformat(),
+            }
+        )
+    return messages
 
 
 async def give_history(url, token, count):
     messages = long_history(count, token)
     async with Client(url, token) as client:
-        for start in range(0, count, 25_000):
-            await client.import_history("luna", messages[start : start + 25_000])
+        for start in range(0, count, MESSAGES_AN_IMPORT):
+            await client.import_history("luna", messages[start : start + MESSAGES_AN_IMPORT])
     return messages
 
 
 async def give_facts(url, token, messages, **store):
-    """Only the end of an import is read for facts, so these go straight into the store."""
+    """Write facts straight into the store, since only the end of an import is read for them."""
     user = jwt.decode(token, options={"verify_signature": False})["sub"]
     rng = random.Random(len(messages))
 

@@ -8,13 +8,19 @@ from tests.support.system import START
 
 @pytest.mark.parametrize("seed", range(5))
 def test_an_index_of_any_age_is_told_of_every_text_that_has_changed(seed):
-    rng, knowledge, facts, editions = random.Random(seed), Knowledge(), {}, {0: {}}
+    rng = random.Random(seed)
+    knowledge = Knowledge()
+    facts = {}
+    editions = {0: {}}
     for _ in range(60):
         seq = rng.choice([len(facts) + 1, rng.randint(1, len(facts) + 1)])
-        text, closed = rng.choice(["bees", "tea"]), rng.random() < 0.5
+        text = rng.choice(["bees", "tea"])
+        closed = rng.random() < 0.5
         after = facts | {seq: Fact(seq=seq, id=str(seq), text=text, at=START, closed=closed)}
-        knowledge, facts = saved(knowledge, [*facts.values()], [*after.values()]).document, after
-        texts = editions[knowledge.edition] = {seq: fact.text for seq, fact in facts.items()}
+        knowledge = saved(knowledge, [*facts.values()], [*after.values()]).document
+        facts = after
+        texts = {seq: fact.text for seq, fact in facts.items()}
+        editions[knowledge.edition] = texts
 
         for edition, old in editions.items():
             assert all(

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from openher_memory.conversation.state import StoredMessage
-from openher_memory.derived.search.index import Indexes, Item, Outrun, Progress
-from openher_memory.derived.search.question import understand
+from openher_memory.derived.search.index import IndexConflict, Indexes, Item, Progress
+from openher_memory.derived.search.question import parse_question
 from openher_memory.derived.search.ranking import traits_of
 from tests.support.system import START
 
@@ -21,7 +21,8 @@ TEXTS += [f"filler number {number}" for number in range(12)]
 
 
 def filled(folder, embed=lambda _: None):
-    indexes, items = Indexes(folder, ""), []
+    indexes = Indexes(folder, "")
+    items = []
     for seq, text in enumerate(TEXTS, 1):
         message = StoredMessage(seq=seq, id=str(seq), role="user", text=text, at=START)
         items.append(Item(seq, text, embed(text), traits_of(message)))
@@ -30,7 +31,7 @@ def filled(folder, embed=lambda _: None):
 
 
 def best(indexes, query, vector=None, key="a"):
-    question = understand(query, {}, START.date())
+    question = parse_question(query, {}, START.date())
     found = indexes.search(key, question, vector, close=0.33, through=len(TEXTS), limit=1)
     return [TEXTS[hit.seq - 1] for hit in found.messages]
 
@@ -75,23 +76,26 @@ def test_replicas_that_share_a_folder_never_index_the_same_thing_twice(tmp_path)
     first, second = Indexes(tmp_path, ""), Indexes(tmp_path, "")
     fact = [Item(-1, "keeps bees", None)]
     first.write("a", Progress(), Progress(seq=1), add=fact)
-    with pytest.raises(Outrun):
+    with pytest.raises(IndexConflict):
         second.write("a", Progress(), Progress(seq=1), add=fact)
-    assert second.facts("a") == {1: "keeps bees"}
+    assert second.fact_texts("a") == {1: "keeps bees"}
 
 
 def test_a_replica_outlives_the_start_of_one_with_another_model(tmp_path):
-    (unrelated := tmp_path / "notes").mkdir()
+    unrelated = tmp_path / "notes"
+    unrelated.mkdir()
     running = filled(tmp_path)
     Indexes(tmp_path, "another model")
     running.write("a", Progress(), Progress(seq=1), add=[Item(-1, "keeps bees", None)])
-    assert (running.facts("a"), unrelated.exists()) == ({1: "keeps bees"}, True)
+    assert running.fact_texts("a") == {1: "keeps bees"}
+    assert unrelated.exists()
 
 
 def test_replicas_that_share_a_folder_never_add_the_same_batch_of_facts(tmp_path):
-    first, second, batch = Indexes(tmp_path, ""), Indexes(tmp_path, ""), [Item(-1, "bees", None)]
+    first, second = Indexes(tmp_path, ""), Indexes(tmp_path, "")
+    batch = [Item(-1, "bees", None)]
     first.write("a", Progress(), Progress(seq=1))
     first.write("a", Progress(seq=1), Progress(seq=1), add=batch)
-    with pytest.raises(Outrun):
+    with pytest.raises(IndexConflict):
         second.write("a", Progress(seq=1), Progress(seq=1), add=batch)
-    assert second.facts("a") == {1: "bees"}
+    assert second.fact_texts("a") == {1: "bees"}

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from openher_language.dates import period_in
 from openher_memory.conversation.state import StoredMessage
-from openher_memory.derived.facts.extraction import lesson_in
+from openher_memory.derived.facts.extraction import parse_answer
 from openher_memory.derived.facts.skimming import skim
 from tests.support.model_server import claim
 from tests.support.system import START
@@ -86,7 +86,7 @@ def test_names_and_plans_are_noticed_with_no_model(text, found):
 def test_someone_elses_news_never_changes_who_the_user_is(said, quote, written, is_theirs):
     message = StoredMessage(seq=1, id="m", role="user", text=said, at=START)
     answer = json.dumps({"facts": [claim(written, 1, quote, kind="identity", replaces=[7])]})
-    [found] = lesson_in(answer, [message]).findings
+    [found] = parse_answer(answer, [message]).findings
 
     expected = (written, "identity", (7,)) if is_theirs else (f'They said: "{said}"', "fact", ())
     assert (found.text, found.kind, found.replaces) == expected

@@ -57,10 +57,13 @@ class StandIn:
     """For what the real server cannot be made to do: fail on cue, hang, and delete."""
 
     def __init__(self):
-        self.calls, self.trouble, self.data = [], {}, {}
+        self.calls = []
+        self.trouble = {}  # by search method, operation or "*": a status, or an event to wait for
+        self.data = {}  # by operation
 
     async def handle(self, request):
-        operation, body = request.match_info["operation"], await request.json()
+        operation = request.match_info["operation"]
+        body = await request.json()
         assert request.headers["Authorization"] == "Bearer key"
         match (
             self.trouble.get(body.get("method"))
@@ -143,7 +146,7 @@ async def test_an_outage_stops_no_turn_and_is_caught_up_in_order(system, user, e
 
 @pytest.mark.parametrize("kept", [False, True])
 async def test_only_what_a_failed_flush_lost_is_sent_again(system, user, everos, kept):
-    everos.data["search"] = {"unprocessed_messages": [{"content": "one"}] * kept}
+    everos.data["search"] = {"unprocessed_messages": [{"content": "one"}] if kept else []}
     await user.say("one")
     everos.trouble["flush"] = 500
     await system.skip(minutes=6)
@@ -159,7 +162,7 @@ async def test_only_what_a_failed_flush_lost_is_sent_again(system, user, everos,
 async def test_deleting_removes_its_copy_and_sends_the_rest_again(system, user, everos, flushed):
     await user.post("a secret", "m1")
     await user.say("harmless")
-    await system.skip(minutes=6 * flushed)
+    await system.skip(minutes=6 if flushed else 0)
     [old] = {body["session_id"] for body in everos.bodies("add")}
     everos.calls.clear()
 
@@ -195,7 +198,8 @@ async def test_erasure_is_finished_when_everos_comes_back(system, user, everos):
 
 
 async def test_a_server_with_no_v2_is_named_with_the_fix_and_counts_as_down(everos, monkeypatch):
-    monkeypatch.setattr(metrics, "EVEROS_UP", up := Mock())
+    up = Mock()
+    monkeypatch.setattr(metrics, "EVEROS_UP", up)
     client = EverOS(f"{everos.url}/old/api/v1", "key")
     with pytest.raises(EverOSError, match=r"/old failed to get: .*1\.5\.1 or later"):
         await client.gather(Scope("luna", "nobody", ""))
@@ -207,7 +211,8 @@ async def test_a_server_with_no_v2_is_named_with_the_fix_and_counts_as_down(ever
 
 
 async def test_one_text_that_cannot_be_embedded_does_not_end_search_by_meaning(everos):
-    client, scope = EverOS(everos.url, "key"), Scope("luna", "somebody", "")
+    client = EverOS(everos.url, "key")
+    scope = Scope("luna", "somebody", "")
     everos.trouble["hybrid"] = 422
     await client.search(scope, "refused")
     everos.trouble.clear()

@@ -1,4 +1,4 @@
-"""Taking notes after years of talk, when only some of the facts can be at hand."""
+"""Fact extraction after years of messages, when only some of the facts can be read each time."""
 
 import asyncio
 import json
@@ -67,14 +67,21 @@ async def sell_the_van(system, user, model):
 async def assert_the_oldest_facts_counted(user, model):
     known = {each["text"]: each for each in await user.memories()}
     assert "red van" in json.dumps(model.studies[-1])
-    assert (len(known), len(known["They keep bees"]["sources"])) == (len(FACTS) + 1, 2)
+    assert len(known) == len(FACTS) + 1
+    assert len(known["They keep bees"]["sources"]) == 2
     assert known["They drive a red van"]["kind"] == "past"
 
 
 async def test_few_facts_are_read_and_the_oldest_still_count(system, user, model, monkeypatch):
-    read, parse = set(), Fact.model_validate_json
+    read = set()
+    parse = Fact.model_validate_json
+
+    def parse_and_count(data):
+        read.add(data)
+        return parse(data)
+
     with monkeypatch.context() as patch:
-        patch.setattr(Fact, "model_validate_json", lambda data: read.add(data) or parse(data))
+        patch.setattr(Fact, "model_validate_json", parse_and_count)
         await sell_the_van(system, user, model)
         await user.say("do I have a bicycle?")
 
@@ -121,7 +128,7 @@ async def test_what_is_deleted_while_she_looks_up_old_facts_reaches_no_prompt(
         looking.set()
         await deleted.wait()
 
-    monkeypatch.setattr(Recall, "facts_like", slowly)
+    monkeypatch.setattr(Recall, "similar_facts", slowly)
     await user.post("I hid the gold in zanzibar", "m1")
     await user.say("I also bought a new kettle")
     skipping = asyncio.create_task(system.skip(minutes=1))

@@ -106,12 +106,6 @@ def json_in(answer: str) -> dict[str, Any]:
     return dict(found)
 
 
-def closed_object(**properties: Any) -> dict[str, Any]:
-    """The one shape of JSON Schema object that every provider takes."""
-    closed = {"required": list(properties), "additionalProperties": False}
-    return {"type": "object", "properties": properties, **closed}
-
-
 def strict_schema(answer: type[BaseModel]) -> dict[str, Any]:
     """The JSON Schema of `answer`, in the one form that every provider takes.
 

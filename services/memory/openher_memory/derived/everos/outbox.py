@@ -1,4 +1,9 @@
-"""How far EverOS has followed a conversation. The transcript is the outbox, and this its cursor."""
+"""How far EverOS has followed a conversation, and what a redaction does to its copy. Pure.
+
+The transcript is the queue of what is to be sent, so `Outbox` holds only positions in it.
+EverOS cannot delete one message. A redaction therefore abandons the session or the whole user,
+and what survives is sent again under a new name.
+"""
 
 import re
 from collections.abc import Sequence
@@ -11,6 +16,9 @@ from openher_memory.conversation.state import Conversation, StoredMessage
 from openher_memory.derived.everos.client import EverOSMessage, Scope
 from openher_runtime.store import Document
 
+_PLAIN_NAME = re.compile(r"[a-z0-9_-]{1,64}")
+_MIN_MILLISECONDS = 10**12  # the least that has thirteen digits
+
 
 class Mark(Contract):
     """A place in the transcript, and the last timestamp given out up to there."""
@@ -20,86 +28,112 @@ class Mark(Contract):
 
 
 class Outbox(Document):
-    generation: int = 0
-    revision: int = 0
-    # EverOS cannot delete one message, so a redaction abandons the session or the whole user.
-    user: int = 0
-    session: int = 0  # a new one after each flush
-    abandoned: tuple[Scope, ...] = ()
+    generation: int = 0  # the conversation's
+    revision: int = 0  # the conversation's, as last followed
+    user: int = 0  # rises when the user is abandoned
+    session: int = 0  # rises when the session is abandoned or flushed
+    abandoned: tuple[Scope, ...] = ()  # still to be deleted
     verdict: EverOSOutcome = "erased"  # on those that have been dealt with
 
-    ever_offered: int = 0
+    # Seqs, which outlive an abandoned user.
+    ever_offered: int = 0  # EverOS may have seen this far, under any name
     undeletable: int = 0  # a copy that could not be deleted may hold this far
 
     offered: int = 0  # EverOS may have seen this far
-    added: Mark = Mark()
-    flushed: Mark = Mark()
+    added: Mark = Mark()  # it has confirmed this far
+    flushed: Mark = Mark()  # the session starts after this
     extracted: int = 0  # its episodes may cover this far
-    failures: int = 0
+    failures: int = 0  # in a row
 
+    # What has come back from EverOS, for prompts.
     gathered_at: AwareDatetime | None = None
     profile: str = ""
     episodes: tuple[str, ...] = ()
     found: tuple[str, ...] = ()  # by the last turn's search
 
     def scope(self, being: Being) -> Scope:
+        """Where the being's messages go at present."""
+        persona = being.persona
+        is_plain = _PLAIN_NAME.fullmatch(persona) and "default" not in persona
+        project = persona if is_plain else digest(persona)
         user = digest("everos", being.key, str(self.generation), str(self.user))
-        plain = re.fullmatch(r"[a-z0-9_-]{1,64}", being.persona) and "default" not in being.persona
-        return Scope(
-            being.persona if plain else digest(being.persona), user, f"{user}-{self.session}"
-        )
+        return Scope(project, user, session=f"{user}-{self.session}")
 
     @property
     def outcome(self) -> EverOSOutcome:
+        """What has become of EverOS's copy of the text that was last removed."""
         return "pending" if self.abandoned else self.verdict
 
 
-def stamped(messages: Sequence[StoredMessage], after: Mark) -> tuple[list[EverOSMessage], Mark]:
-    """Timestamps must rise strictly, and be the same on every try."""
-    said, stamp = [], after.milliseconds
+def with_timestamps(
+    messages: Sequence[StoredMessage], after: Mark
+) -> tuple[list[EverOSMessage], Mark]:
+    """The messages as EverOS gets them, and the mark at their end.
+
+    Timestamps must rise strictly, and be the same on every try.
+    """
+    outgoing = []
+    milliseconds = after.milliseconds
     for message in messages:
         if message.kept and message.role != "notice":
-            stamp = max(round(message.at.timestamp() * 1000), stamp + 1, 10**12)
-            said.append(EverOSMessage(message.role == "user", stamp, message.text))
-    return said, Mark(seq=messages[-1].seq, milliseconds=stamp)
+            sent_at = round(message.at.timestamp() * 1000)
+            milliseconds = max(sent_at, milliseconds + 1, _MIN_MILLISECONDS)
+            from_user = message.role == "user"
+            outgoing.append(EverOSMessage(from_user, milliseconds, message.text))
+    return outgoing, Mark(seq=messages[-1].seq, milliseconds=milliseconds)
 
 
 def after_redaction(outbox: Outbox, being: Being, conversation: Conversation) -> Outbox:
-    """What survives is sent again: only the unflushed part, if no episode can hold the rest."""
+    """Abandon the least that may hold the redacted text: nothing, the session, or the user."""
     if outbox.revision >= conversation.revision or conversation.redaction is None:
         return outbox
-    scope, from_seq = outbox.scope(being), conversation.redaction.from_seq
-    stuck = conversation.redaction.from_seq <= outbox.undeletable
+    from_seq = conversation.redaction.from_seq
+    is_in_undeletable_copy = outbox.undeletable > 0 and from_seq <= outbox.undeletable
     outbox = outbox.but(
         revision=conversation.revision,
-        verdict="unreachable, not erased" if stuck and outbox.undeletable else "erased",
+        verdict="unreachable, not erased" if is_in_undeletable_copy else "erased",
     )
     if conversation.generation != outbox.generation:
-        return abandoned(outbox, being).but(generation=conversation.generation, ever_offered=0)
+        return _with_new_user(outbox, being).but(generation=conversation.generation, ever_offered=0)
     if from_seq <= outbox.extracted:
-        return abandoned(outbox, being)
-    if from_seq > outbox.offered:
-        return outbox
-    return outbox.but(
-        session=outbox.session + 1, added=outbox.flushed, abandoned=(*outbox.abandoned, scope)
-    )
+        return _with_new_user(outbox, being)
+    if from_seq <= outbox.offered:
+        return _with_new_session(outbox, being)
+    return outbox
 
 
-def abandoned(outbox: Outbox, being: Being) -> Outbox:
-    """Start again as a new user, and have the old one deleted."""
-    scope = outbox.scope(being)
-    return Outbox(
-        **outbox.model_dump(
-            include={"generation", "revision", "verdict", "undeletable", "ever_offered"}
-        ),
-        user=outbox.user + 1,
-        abandoned=(*outbox.abandoned, scope, scope._replace(session="")),
-    )
+def after_episode(outbox: Outbox, being: Being, scope: Scope, through: int) -> Outbox:
+    """Note that an episode in `scope` may cover the messages up to seq `through`.
 
-
-def with_episode(outbox: Outbox, being: Being, scope: Scope, through: int) -> Outbox:
-    """If the session was abandoned meanwhile, the episode may hold what was redacted."""
-    now = outbox.scope(being)
-    if now == scope:
+    If that session was abandoned meanwhile, the episode may hold redacted text, so the user goes.
+    """
+    current = outbox.scope(being)
+    if current == scope:
         return outbox.but(extracted=through)
-    return abandoned(outbox, being) if now.user == scope.user else outbox
+    if current.user == scope.user:
+        return _with_new_user(outbox, being)
+    return outbox
+
+
+def _with_new_session(outbox: Outbox, being: Being) -> Outbox:
+    """Abandon the session, and go back to where it started."""
+    return outbox.but(
+        session=outbox.session + 1,
+        added=outbox.flushed,
+        abandoned=(*outbox.abandoned, outbox.scope(being)),
+    )
+
+
+def _with_new_user(outbox: Outbox, being: Being) -> Outbox:
+    """Abandon the session and its user, and go back to the first message."""
+    session = outbox.scope(being)
+    whole_user = session._replace(session="")
+    return Outbox(
+        generation=outbox.generation,
+        revision=outbox.revision,
+        user=outbox.user + 1,
+        abandoned=(*outbox.abandoned, session, whole_user),
+        verdict=outbox.verdict,
+        ever_offered=outbox.ever_offered,
+        undeletable=outbox.undeletable,
+    )

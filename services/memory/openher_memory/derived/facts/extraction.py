@@ -1,23 +1,28 @@
-"""Asks a model what a stretch of talk says about the user, and believes only what checks out."""
+"""Asks a model what a batch of messages says about the user, and believes only what checks out."""
 
 import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, SkipValidation, ValidationError
 
+from openher_contracts.base import Contract
 from openher_contracts.messages import clip
 from openher_language.dates import is_simple, local_date, period_in
 from openher_memory.conversation.state import StoredMessage
 from openher_memory.derived.facts.state import Fact, Finding, Kind
 from openher_memory.derived.search.terms import content_words
-from openher_models.chat.types import ChatRequest, closed_object, json_in
+from openher_models.chat.types import ChatRequest, json_in, strict_schema
 
-MESSAGE_BYTES = 2000
+_USER_MESSAGE_BYTES = 2000
+_HER_MESSAGE_BYTES = 300
+_FACT_BYTES = 300
+_SUMMARY_BYTES = 1200
 _MAX_FINDINGS = 30
+_MAX_DAYS_AHEAD = 5 * 365
 
 _CLAUSE_END = re.compile(r"[.!?,;。！？，；\n]|\b(?:and|but)\b", re.I)
 _OF_ANOTHER = re.compile(
@@ -54,20 +59,9 @@ Answer in JSON: {"facts":[{"text","kind","message","quote","when","date","replac
 "closed":[],"summary":""}"""
 
 
-_TEXT, _IDS = {"type": "string"}, {"type": "array", "items": {"type": "integer"}}
-_FACT = closed_object(
-    text=_TEXT,
-    kind={"type": "string", "enum": ["identity", "fact", "plan"]},
-    message={"type": "integer"},
-    quote=_TEXT,
-    when=_TEXT,
-    date=_TEXT,
-    replaces=_IDS,
-)
-_SCHEMA = closed_object(facts={"type": "array", "items": _FACT}, closed=_IDS, summary=_TEXT)
+class _Claim(Contract):
+    """A fact as the model states it. `_SYSTEM` explains the fields."""
 
-
-class _Claim(BaseModel):
     text: str
     kind: Kind = "fact"
     message: int
@@ -78,16 +72,24 @@ class _Claim(BaseModel):
 
 
 class _Answer(BaseModel):
-    facts: list[Any]
+    facts: list[SkipValidation[_Claim]]  # checked singly, so that a bad one spoils no other
     closed: list[int] = []
     summary: str = ""
 
 
+_SCHEMA = strict_schema(_Answer)
+
+
 class Extraction(NamedTuple):
-    findings: list[Finding]
-    closed: list[int]
+    """The part of a model's answer that is believed."""
+
+    findings: Sequence[Finding]
+    closed: Sequence[int]  # the seqs of plans whose outcome the user has told
     summary: str
-    rejected: int
+    rejected: int  # how many claims were left out
+
+
+NOTHING = Extraction(findings=(), closed=(), summary="", rejected=0)
 
 
 def request(messages: Sequence[StoredMessage], known: Sequence[Fact], summary: str) -> ChatRequest:
@@ -113,64 +115,100 @@ def request(messages: Sequence[StoredMessage], known: Sequence[Fact], summary: s
 
 
 def excerpt(message: StoredMessage) -> str:
-    return clip(message.text, MESSAGE_BYTES if message.role == "user" else 300)
+    """As much of a message as the model is shown."""
+    return clip(message.text, _USER_MESSAGE_BYTES if message.role == "user" else _HER_MESSAGE_BYTES)
 
 
-def lesson_in(answer: str, messages: Sequence[StoredMessage]) -> Extraction:
-    """An answer that cannot be read is a `ValueError`. A claim with no basis is only left out."""
+def parse_answer(answer: str, messages: Sequence[StoredMessage]) -> Extraction:
+    """Check a model's answer against the messages that it was given.
+
+    An answer that cannot be read is a `ValueError`. A claim with no basis is only left out.
+    """
     parsed = _Answer.model_validate(json_in(answer))
-    theirs = {message.seq: message for message in messages if message.role == "user"}
+    user_messages = {message.seq: message for message in messages if message.role == "user"}
     findings = []
-    for fields in parsed.facts[:_MAX_FINDINGS]:
-        with suppress(ValidationError, KeyError):
-            claim = _Claim.model_validate(fields)
-            source = theirs[claim.message]
-            if (
-                content_words(claim.quote)
-                and _said(claim.quote, source.text)
-                and claim.text.strip()
-            ):
-                claim = _attributed(claim, source)
-                text, on = clip(" ".join(claim.text.split()), 300), _date_of(claim, source)
-                replaces = claim.replaces or ()
-                finding = Finding(text, claim.kind, (source.id,), source.at, on, replaces)
-                findings.append(finding._replace(imported=source.imported))
-    summary = clip(" ".join(parsed.summary.split()), 1200)
-    return Extraction(findings, parsed.closed, summary, len(parsed.facts) - len(findings))
+    for unchecked in parsed.facts[:_MAX_FINDINGS]:
+        try:
+            claim = _Claim.model_validate(unchecked)
+        except ValidationError:
+            continue
+        source = user_messages.get(claim.message)
+        if source and _has_basis(claim, source):
+            findings.append(_finding(_rightly_attributed(claim, source), source))
+    return Extraction(
+        findings=findings,
+        closed=parsed.closed,
+        summary=_one_line(parsed.summary, _SUMMARY_BYTES),
+        rejected=len(parsed.facts) - len(findings),
+    )
 
 
-def _attributed(claim: _Claim, source: StoredMessage) -> _Claim:
+def _has_basis(claim: _Claim, source: StoredMessage) -> bool:
+    """Whether it says something, and quotes more than filler from its message."""
+    if not claim.text.strip() or not content_words(claim.quote):
+        return False
+    return _occurs_in(claim.quote, source.text)
+
+
+def _rightly_attributed(claim: _Claim, source: StoredMessage) -> _Claim:
     """If the model gives the user what they said of someone else, their own words stand instead."""
-    clauses = (each.strip() for each in _CLAUSE_END.split(source.text) if _said(claim.quote, each))
-    clause = next(clauses, "")
-    other = None if _ONESELF.search(clause) else _OF_ANOTHER.match(clause)
-    if other and _OF_THE_USER.match(claim.text) and not _said(other[1], claim.text):
-        kind = "plan" if claim.kind == "plan" else "fact"
-        return claim.model_copy(
-            update={"text": f'They said: "{clause}"', "kind": kind, "replaces": ()}
-        )
-    return claim
+    clauses = _CLAUSE_END.split(source.text)
+    clause = next((each.strip() for each in clauses if _occurs_in(claim.quote, each)), "")
+    other_person = None if _ONESELF.search(clause) else _OF_ANOTHER.match(clause)
+    is_misattributed = (
+        other_person is not None
+        and _OF_THE_USER.match(claim.text)
+        and not _occurs_in(other_person[1], claim.text)
+    )
+    if not is_misattributed:
+        return claim
+    kind = "plan" if claim.kind == "plan" else "fact"
+    return claim.but(text=f'They said: "{clause}"', kind=kind, replaces=())
 
 
-def _said(words: str, text: str) -> bool:
-    def plain(text: str) -> str:
-        return "".join(filter(str.isalnum, text.casefold()))
-
-    return bool(plain(words)) and plain(words) in plain(text)
+def _finding(claim: _Claim, source: StoredMessage) -> Finding:
+    return Finding(
+        text=_one_line(claim.text, _FACT_BYTES),
+        kind=claim.kind,
+        sources=(source.id,),
+        at=source.at,
+        on=_date_of(claim, source),
+        replaces=claim.replaces or (),
+        imported=source.imported,
+    )
 
 
 def _date_of(claim: _Claim, source: StoredMessage) -> date | None:
-    """A date needs words of the user's behind it. Where we can read those, we do the sum."""
-    if not (claim.when and _said(claim.when, source.text)):
+    """The day that the claim is about, if the user's own words name one.
+
+    Simple words are read by rule. For others the model's date is taken, but only for a plan: in
+    the past, "once" and "as a child" name no day.
+    """
+    if not claim.when or not _occurs_in(claim.when, source.text):
         return None
     today = local_date(source.at, source.timezone)
-    tense = "" if claim.kind == "plan" else "it was "
-    if is_simple(claim.when) and (period := period_in(tense + claim.when, today)):
-        return period.last if claim.kind == "plan" else period.first
-    with suppress(ValueError):
-        day = date.fromisoformat(claim.date or "")
-        if (
-            claim.kind == "plan" and 0 <= (day - today).days < 5 * 365
-        ):  # "once" and "as a child" name no day
-            return day
+    is_plan = claim.kind == "plan"
+    if is_simple(claim.when):
+        phrase = claim.when if is_plan else f"it was {claim.when}"
+        if period := period_in(phrase, today):
+            return period.last if is_plan else period.first
+    if is_plan:
+        with suppress(ValueError):
+            day = date.fromisoformat(claim.date or "")
+            if 0 <= (day - today).days < _MAX_DAYS_AHEAD:
+                return day
     return None
+
+
+def _occurs_in(words: str, text: str) -> bool:
+    """Whether the text has those words, whatever the case, spaces and punctuation."""
+    wanted = _letters_and_digits(words)
+    return bool(wanted) and wanted in _letters_and_digits(text)
+
+
+def _letters_and_digits(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
+def _one_line(text: str, max_bytes: int) -> str:
+    return clip(" ".join(text.split()), max_bytes)

@@ -1,6 +1,6 @@
 """Facts about the user, and how new ones join them. Pure."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from functools import cache
 from typing import Literal, NamedTuple
@@ -13,21 +13,24 @@ from openher_memory.derived.search.terms import plain_words
 from openher_runtime.store import Change, Document, Entry
 
 _PROFILE_BYTES = 1500
-_MAX_LOOPS, _MAX_SOURCES, _MAX_OUTDATED = 12, 8, 100
-_MAX_STANDING, _EDITIONS = 100, 16
+_MAX_LOOPS = 12
+_MAX_SOURCES = 8
+_MAX_OUTDATED = 100
+_MAX_STANDING = 100  # of each group: identity, open loops and replaced facts
+_EDITIONS_KEPT = 16
 
 Kind = Literal["identity", "fact", "plan"]
 
 
 class Fact(Entry):
-    """A forgotten fact keeps its place in the log, with no text."""
+    """Something that she knows of the user. A forgotten one keeps its seq, with no text."""
 
     text: str
     kind: Kind = "fact"
-    sources: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()  # the ids of the messages that told it
     at: AwareDatetime  # when they said it
     on: date | None = None  # when it happens, if they said so
-    replaced_by: int | None = None
+    replaced_by: int | None = None  # the seq of the fact that made it untrue
     closed: bool = False  # of a plan: it has been talked over
     since: int = 0  # of a correction, which has no sources: the seq at which its subject came up
     skimmed: bool = False  # found by rule, until a model has read its message
@@ -41,10 +44,15 @@ class Fact(Entry):
 
     @property
     def is_loop(self) -> bool:
+        """Whether it is an open loop: a plan that has not been talked over."""
         return self.kind == "plan" and not self.closed
 
     def public(self) -> Memory:
-        kind = "past" if self.replaced_by else "plan" if self.is_loop else "fact"
+        kind: Literal["past", "plan", "fact"] = "fact"
+        if self.replaced_by:
+            kind = "past"
+        elif self.is_loop:
+            kind = "plan"
         return Memory(
             id=self.id, kind=kind, text=self.text, sources=self.sources, at=self.at, on=self.on
         )
@@ -58,34 +66,44 @@ class Finding(NamedTuple):
     sources: tuple[str, ...]
     at: AwareDatetime
     on: date | None = None
-    replaces: tuple[int, ...] = ()
+    replaces: tuple[int, ...] = ()  # the seqs of the facts that it makes untrue
     skimmed: bool = False
-    imported: bool = False
+    imported: bool = False  # its message was imported
 
 
 class Knowledge(Document):
-    """What a turn needs, kept small. The facts themselves are in its log."""
+    """What a turn needs of her facts, kept small, and how far learning has come.
 
-    generation: int = 0
+    The facts themselves are in its log.
+    """
+
+    generation: int = 0  # the conversation's
     revision: int = 0  # the conversation's, as last scrubbed
     edition: int = 0  # rises when the facts change
-    facts: int = 0
+    facts: int = 0  # how many were ever stored
 
-    profile: str = ""
+    profile: str = ""  # who the user is: the newest identity facts
     summary: str = ""
-    last_summary: tuple[str, int] = ("", 0)  # the one before, and how far it went
-    loops: tuple[Fact, ...] = ()
-    outdated: tuple[str, ...] = ()  # the messages behind facts that have been replaced
-    standing: tuple[int, ...] = ()  # the facts behind those digests, and the next in line
+    last_summary: tuple[str, int] = ("", 0)  # the one before, and the seq up to which it went
+    loops: tuple[Fact, ...] = ()  # the newest open loops
+    outdated: tuple[str, ...] = ()  # the ids of the messages behind facts that have been replaced
+    # The seqs of the facts that make up `profile`, `loops` and `outdated`, and of those that would
+    # move up if some were removed. So those fields can be worked out without reading every fact.
+    standing: tuple[int, ...] = ()
     unchanged: tuple[int, ...] = ()  # for each recent edition, the seq up to which no text changed
 
-    skimmed: int = 0
-    studied: int = 0
+    skimmed: int = 0  # the seq of the last message that was skimmed
+    studied: int = 0  # the seq of the last message that a model has read for facts
     resummarised: int | None = None  # while the summary is written again: how far it has come
-    calls: int = 0  # those that turns have paid for
+    calls: int = 0  # to the model, not counting each day's free one
     next_daily_call: AwareDatetime | None = None
     failures: int = 0  # answers in a row that were refused or unreadable
     outages: int = 0  # calls in a row that got no answer
+
+    @property
+    def is_resummarising(self) -> bool:
+        """Whether a removal took the summary back, and it has not caught up yet."""
+        return self.resummarised is not None
 
     @property
     def read_through(self) -> int:
@@ -99,68 +117,85 @@ class Knowledge(Document):
 
 
 def with_findings(facts: Sequence[Fact], findings: Sequence[Finding], count: int) -> list[Fact]:
-    """Said again in the same words, a fact gains a source. `count` is how many were ever stored.
+    """The facts with the findings added. `count` is how many facts were ever stored.
 
-    Every word counts, and their order: any one of them may turn a fact into its opposite.
+    A finding that repeats a fact only gives it another source.
     """
-    by_seq, words = {fact.seq: fact for fact in facts}, cache(plain_words)
+    by_seq = {fact.seq: fact for fact in facts}
+    words_of = cache(plain_words)
     for finding in findings:
-        same = next(
-            (
-                fact
-                for fact in by_seq.values()
-                if fact.current
-                and fact.seq not in finding.replaces
-                and fact.on == finding.on
-                and words(fact.text) == words(finding.text)
-            ),
-            None,
-        )
-        if same:
-            sources = tuple(dict.fromkeys((*same.sources, *finding.sources)))[:_MAX_SOURCES]
-            fact = same.but(sources=sources)
+        if repeated := _repeated_by(finding, by_seq.values(), words_of):
+            sources = tuple(dict.fromkeys((*repeated.sources, *finding.sources)))
+            fact = repeated.but(sources=sources[:_MAX_SOURCES])
         else:
             count += 1
             fact = Fact(seq=count, id=f"fact-{count}", **finding._asdict())
         by_seq[fact.seq] = fact
-        for old in (by_seq[seq] for seq in finding.replaces if seq in by_seq and seq != fact.seq):
-            if not finding.imported or old.at <= finding.at:
-                by_seq[old.seq] = old.but(replaced_by=old.replaced_by or fact.seq)
-            else:  # imported talk can be older than what she already knows
+        for seq in finding.replaces:
+            old = by_seq.get(seq)
+            if old is None or seq == fact.seq:
+                continue
+            if finding.imported and finding.at < old.at:  # what she knew already is the newer
                 by_seq[fact.seq] = fact.but(replaced_by=old.seq)
+            else:
+                by_seq[old.seq] = old.but(replaced_by=old.replaced_by or fact.seq)
     return list(by_seq.values())
 
 
-def saved(knowledge: Knowledge, before: Sequence[Fact], after: Sequence[Fact]) -> Change[Knowledge]:
-    """The facts that changed, and the knowledge with its digests brought up to date.
+def _repeated_by(
+    finding: Finding, facts: Iterable[Fact], words_of: Callable[[str], list[str]]
+) -> Fact | None:
+    """The current fact with the same day and the same words.
 
-    The lists may leave facts out, but none that is standing.
+    Every word counts, and their order: any one of them may turn a fact into its opposite.
+    """
+    for fact in facts:
+        if (
+            fact.current
+            and fact.seq not in finding.replaces
+            and fact.on == finding.on
+            and words_of(fact.text) == words_of(finding.text)
+        ):
+            return fact
+    return None
+
+
+def saved(knowledge: Knowledge, before: Sequence[Fact], after: Sequence[Fact]) -> Change[Knowledge]:
+    """The change that stores the facts that differ, and updates what the knowledge says of them.
+
+    The lists may leave facts out, but none that is in `knowledge.standing`.
     """
     old = {fact.seq: fact for fact in before}
-    changed = [fact for fact in after if (was := old.get(fact.seq)) is not fact and was != fact]
+    # Most are the very same object, which is far quicker to tell than equality.
+    changed = [
+        fact for fact in after if old.get(fact.seq) is not fact and old.get(fact.seq) != fact
+    ]
     if not changed:
         return Change(knowledge)
-    reworded = [f.seq - 1 for f in changed if f.seq not in old or old[f.seq].text != f.text]
+    reworded = [fact for fact in changed if fact.seq not in old or old[fact.seq].text != fact.text]
+    unchanged_through = min([knowledge.facts, *(fact.seq - 1 for fact in reworded)])
+
     newest = sorted((fact for fact in after if fact.text), key=lambda fact: fact.at, reverse=True)
     identity = [fact for fact in newest if fact.kind == "identity" and fact.current]
     loops = [fact for fact in newest if fact.is_loop and fact.current]
     replaced = [fact for fact in newest if fact.replaced_by and fact.sources]
+    standing = identity[:_MAX_STANDING] + loops[:_MAX_STANDING] + replaced[:_MAX_STANDING]
     knowledge = knowledge.but(
         edition=knowledge.edition + 1,
         facts=max(knowledge.facts, *(fact.seq for fact in changed)),
         profile=_profile(identity),
         loops=tuple(loops[:_MAX_LOOPS]),
         outdated=tuple(id for fact in replaced for id in fact.sources)[:_MAX_OUTDATED],
-        standing=tuple(f.seq for each in (identity, loops, replaced) for f in each[:_MAX_STANDING]),
-        unchanged=(*knowledge.unchanged, min([*reworded, knowledge.facts]))[-_EDITIONS:],
+        standing=tuple(fact.seq for fact in standing),
+        unchanged=(*knowledge.unchanged, unchanged_through)[-_EDITIONS_KEPT:],
     )
     return Change(knowledge, changed)
 
 
-def _profile(identity: Sequence[Fact]) -> str:
-    """Who they are. The rest is recalled when it is relevant."""
+def _profile(newest_first: Sequence[Fact]) -> str:
+    """The newest facts that fit, oldest first. The rest are recalled when they are relevant."""
     profile = ""
-    for fact in identity:
+    for fact in newest_first:
         if size(profile + fact.text) < _PROFILE_BYTES:
             profile = f"{fact.text.rstrip('.')}. {profile}"
     return profile.strip()

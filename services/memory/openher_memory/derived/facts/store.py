@@ -1,4 +1,4 @@
-"""Reads and saves what she knows."""
+"""Reads and saves a being's knowledge and its log of facts."""
 
 from collections.abc import Callable, Collection, Iterable
 
@@ -9,8 +9,9 @@ from openher_runtime.store import Change, Documents, Store
 _NEWEST = 100
 
 
-def is_all_at_hand(knowledge: Knowledge) -> bool:
-    return knowledge.facts <= _NEWEST
+def has_older_facts(knowledge: Knowledge) -> bool:
+    """Whether there are more facts than the newest, which `FactStore.at_hand` always reads."""
+    return knowledge.facts > _NEWEST
 
 
 class FactStore:
@@ -21,15 +22,20 @@ class FactStore:
         return await self._documents.get(key) or Knowledge()
 
     async def all(self, key: str, after: int = 0) -> list[Fact]:
+        """Every fact past seq `after` that is not forgotten."""
         return [fact async for fact in self._documents.all_after(key, Fact, after) if fact.text]
 
     async def at_hand(self, being: Being, knowledge: Knowledge, also: Iterable[int]) -> list[Fact]:
-        """The newest and the standing facts. They are as few after years as after a month."""
+        """The newest facts, those in `knowledge.standing`, and those with the seqs in `also`.
+
+        They are all that most changes need, and are as few after years as after a month.
+        """
         newest = range(max(knowledge.facts - _NEWEST, 0) + 1, knowledge.facts + 1)
         facts = await self.at(being, sorted({*newest, *knowledge.standing, *also}))
         return [fact for fact in facts if fact.text]
 
     async def at(self, being: Being, seqs: Iterable[int]) -> list[Fact]:
+        """The facts with those seqs, forgotten ones included."""
         return await self._documents.entries_at(being.key, Fact, seqs)
 
     async def find(self, being: Being, id: str) -> Fact | None:
@@ -53,7 +59,10 @@ class FactStore:
         *,
         about: Collection[int] | None = None,
     ) -> Knowledge:
-        """`decide` gets the facts at hand and those it is `about`; or, by default, all."""
+        """Load, decide and save atomically.
+
+        `decide` gets every fact or, given the seqs that it is `about`, what `at_hand` reads.
+        """
 
         async def with_facts(stored: Knowledge | None) -> Change[Knowledge]:
             knowledge = stored or Knowledge()
@@ -61,4 +70,5 @@ class FactStore:
                 return decide(knowledge, await self.all(being.key))
             return decide(knowledge, await self.at_hand(being, knowledge, about))
 
-        return (await self._documents.update(being.key, with_facts)).document
+        change = await self._documents.update(being.key, with_facts)
+        return change.document

@@ -16,7 +16,7 @@ def unlearned(
     deleted: Sequence[str],
     ids: Sequence[str] = (),
 ) -> Change[Knowledge]:
-    """Without the facts `ids`, those learned from `deleted` messages, and a summary of either.
+    """Remove the facts `ids`, those learned from `deleted` messages, and any summary of either.
 
     A summary does not say where its words came from. It goes back to one from before `from_seq`,
     or to none, and is written again from there.
@@ -24,7 +24,8 @@ def unlearned(
     if knowledge.summary and from_seq <= knowledge.read_through:
         summary, through = knowledge.last_summary
         if from_seq <= through:
-            summary, through = "", 0
+            summary = ""
+            through = 0
         knowledge = knowledge.but(
             summary=summary, last_summary=(summary, through), resummarised=through
         )
@@ -33,20 +34,25 @@ def unlearned(
 
 def _without(facts: Sequence[Fact], deleted: set[str], ids: Sequence[str]) -> list[Fact]:
     """A fact goes with the last message that told it, and what it replaced is true again."""
-    gone = {f.seq: f for f in facts if f.id in ids or (f.sources and deleted >= {*f.sources})}
+    removed = {
+        fact.seq: fact
+        for fact in facts
+        if fact.id in ids or (fact.sources and deleted.issuperset(fact.sources))
+    }
 
-    def left_of(fact: Fact) -> Fact:
-        if fact.seq in gone:
+    def what_remains(fact: Fact) -> Fact:
+        if fact.seq in removed:
             return fact.forgotten()
         if deleted.intersection(fact.sources):
             fact = fact.but(sources=tuple(id for id in fact.sources if id not in deleted))
-        for _ in gone:
-            if fact.replaced_by not in gone:
+        # Follow its replacements to one that remains, in bounded steps in case they form a circle.
+        for _ in removed:
+            if fact.replaced_by not in removed:
                 break
-            fact = fact.but(replaced_by=gone[fact.replaced_by].replaced_by)
+            fact = fact.but(replaced_by=removed[fact.replaced_by].replaced_by)
         return fact
 
-    return [*map(left_of, facts)]
+    return [what_remains(fact) for fact in facts]
 
 
 def corrected(
@@ -56,12 +62,13 @@ def corrected(
 
     Unless their language is `readable`, they may name any day, so the old date is dropped.
     """
-    right = fact.but(text=text, sources=(), skimmed=False)
+    reworded = fact.but(text=text, sources=(), skimmed=False)
     said_on = local_date(fact.at, timezone)
-    before, after = period_in(fact.text, said_on), period_in(text, said_on)
-    if readable and before == after:
-        return right
-    period = period_in(text, local_date(now, timezone)) if is_simple(text) else None
-    on = period and (period.last if fact.kind == "plan" else period.first)
-    reopened = on is not None and on >= local_date(now, timezone)
-    return right.but(at=now, on=on, closed=fact.closed and not reopened)
+    if readable and period_in(fact.text, said_on) == period_in(text, said_on):
+        return reworded
+    today = local_date(now, timezone)
+    period = period_in(text, today) if is_simple(text) else None
+    if period is None:
+        return reworded.but(at=now, on=None)
+    day = period.last if fact.kind == "plan" else period.first
+    return reworded.but(at=now, on=day, closed=fact.closed and day < today)

@@ -1,7 +1,7 @@
-"""Follows a removed text through the talk that came after it. Blocking, with no I/O.
+"""Follows a removed text through the messages that came after it. Blocking, with no I/O.
 
-Her replies to the removed messages are derived from them. Any other line of hers is an echo only
-if it came later, repeats the text, and can have those words from no message that remains.
+Her replies to the removed messages are derived from them. Any other sentence of hers is an echo
+only if it came later, repeats the text, and can have those words from no message that remains.
 The user's own messages are never taken: those that may hold the same thing are only listed.
 """
 
@@ -10,15 +10,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from openher_language.sentences import sentences_of
 from openher_memory.conversation.state import StoredMessage
-from openher_memory.derived.provenance.secret import Secret, sentences_of
+from openher_memory.derived.provenance.secret import Secret
 from openher_memory.derived.search.terms import stem
 from openher_models.embeddings import LocalEmbedder
 
 CUT = "[…]"
 _IN_VIEW_FOR = 32  # messages: the longest history in a prompt
-# Cosines: with a word in common; with none; with a rare one, to count as a quote.
-_SAME_SUBJECT, _PARAPHRASE, _QUOTE = 0.35, 0.45, 0.5
+_WORD = re.compile(r"[^\W_]+")
+# The cosines with the removed text from which a sentence counts as each of these.
+_SAME_SUBJECT = 0.35  # if it has a word in common
+_PARAPHRASE = 0.45  # even with no word in common
+_QUOTE = 0.5  # if it has a rare word in common
 _MARGIN = 0.15  # by which a paraphrase is closer to the secret than to what she was answering
 
 
@@ -26,19 +30,24 @@ class Echo(NamedTuple):
     """A message of hers that is derived from the removed text, in its words or only in thought."""
 
     message: StoredMessage
-    spoken: bool
+    spoken: bool  # or else only its monologue is derived
     unquoted: str  # its text, with the quotes cut out
 
 
 class Removed(NamedTuple):
+    """What the user has deleted, corrected or told her to forget."""
+
     text: str
-    sources: Sequence[StoredMessage]
+    sources: Sequence[StoredMessage]  # the messages that held it
     since: int  # the seq after which she could have known it
     instead: str = ""  # a correction, whose words are no secret
 
 
 class Tracer:
-    """Give it the earlier talk with `note_earlier`, and then the rest in order with `read`."""
+    """Collects the `echoes` of a removed text.
+
+    Call `note_earlier` for the messages up to `since`, and then `read` with the rest, in order.
+    """
 
     def __init__(self, removed: Removed, embedder: LocalEmbedder | None) -> None:
         self.secret = Secret(removed.text, removed.instead, embedder)
@@ -46,97 +55,119 @@ class Tracer:
         self.echoes: list[Echo] = []
         self._removed = removed
         self._source_ids = {each.id for each in removed.sources}
-        self._holders: dict[str, set[int]] = defaultdict(set)  # by stem: messages that remain
+        # For each of the secret's stems, the seqs of the remaining messages that hold it.
+        self._holders: dict[str, set[int]] = defaultdict(set)
         self._in_view_until = removed.since + _IN_VIEW_FOR
-        self._asked = ""
-        self._alike: list[int] = []  # the user's messages that are close only in meaning
+        self._last_user_text = ""
+        self._paraphrases: list[
+            int
+        ] = []  # the seqs of the user's messages that are close in meaning
 
     def note_earlier(self, holders: Mapping[str, Iterable[int]]) -> None:
-        """For each of the secret's words, the messages up to `since` that hold it."""
+        """Take in, for each of the secret's words, the seqs up to `since` that hold it."""
         sources = {each.seq for each in self._removed.sources}
         for word, seqs in holders.items():
-            self._holders[stem(word)] |= {*seqs} - sources
+            self._holders[stem(word)] |= set(seqs) - sources
 
     def read(self, messages: Iterable[StoredMessage]) -> None:
         for message in messages:
             if message.id in self._source_ids:
                 self._in_view_until = message.seq + _IN_VIEW_FOR
             elif message.role == "user" and message.kept:
-                self._read_theirs(message)
+                self._read_users(message)
             elif message.role == "being" and message.status != "deleted":
                 self._read_hers(message)
 
     def related(self) -> list[int]:
-        """The remaining messages that may hold the same thing, the likeliest first."""
-        distinctive = self.secret.distinctive(readable=self.secret.is_readable())
-        holding = (seq for each in distinctive for seq in self._holders[each])
-        scores: dict[int, float] = {**dict.fromkeys(self._alike, 0), **Counter(holding)}
-        for stems in self.secret.sentences.values():
-            counts = Counter(seq for each in stems for seq in self._holders[each])
-            for seq, count in counts.items():
-                if 2 * count >= len(stems):
-                    scores[seq] = scores.get(seq, 0) + count / len(stems)
-        return sorted(scores, key=lambda seq: (-scores[seq], -seq))
+        """The seqs of the remaining messages that may hold the same thing, the likeliest first."""
+        scores: dict[int, float] = dict.fromkeys(self._paraphrases, 0)
+        distinctive = self.secret.distinctive_stems(readable=self.secret.is_readable())
+        scores.update(self._count_held(distinctive))
+        for stems in self.secret.stems_by_sentence.values():
+            for seq, count in self._count_held(stems).items():
+                share = count / len(stems)
+                if share >= 0.5:
+                    scores[seq] = scores.get(seq, 0) + share
+        return sorted(scores, key=lambda seq: (scores[seq], seq), reverse=True)
 
-    def is_borrowed_by(self, note: str, own_source: str) -> bool:
-        """Whether a note on another message has words that only the removed text can have given."""
-        if not self.secret.stems_in(note):
+    def is_borrowed_by(self, fact: str, own_source: str) -> bool:
+        """Whether a fact from another message has words that only the removed text can explain."""
+        if not self.secret.stems_in(fact):
             return False
-        if not (borrowed := self._only_there(note) - self.secret.stems_in(own_source)):
+        borrowed = self._unexplained_stems(fact) - self.secret.stems_in(own_source)
+        if not borrowed:
             return False
-        readable = self.secret.is_readable(note)
-        if borrowed & self.secret.distinctive(readable=readable):
+        readable = self.secret.is_readable(fact)
+        if borrowed & self.secret.distinctive_stems(readable=readable):
             return True
-        return readable and self.secret.closeness(note) >= _PARAPHRASE
+        return readable and self.secret.closeness(fact) >= _PARAPHRASE
 
-    def _read_theirs(self, message: StoredMessage) -> None:
+    def _read_users(self, message: StoredMessage) -> None:
         for each in self.secret.stems_in(message.text):
             self._holders[each].add(message.seq)
-        if message.seq <= self._in_view_until and self._is_close(
-            message.text, [self._removed.instead]
-        ):
-            self._alike.append(message.seq)
-        self._asked = message.text
+        in_view = message.seq <= self._in_view_until
+        if in_view and self._is_paraphrase(message.text, innocent=[self._removed.instead]):
+            self._paraphrases.append(message.seq)
+        self._last_user_text = message.text
 
     def _read_hers(self, message: StoredMessage) -> None:
-        replies = not self._source_ids.isdisjoint(message.reply_to)
+        is_reply = not self._source_ids.isdisjoint(message.reply_to)
         in_view = message.seq <= self._in_view_until
+        spoken = is_reply
+        unquoted = ""
+        for sentence in sentences_of(message.text):
+            remainder = self._remainder(sentence, is_reply=is_reply, in_view=in_view)
+            if remainder:
+                spoken = True
+            unquoted += remainder or sentence
+        is_echo = spoken or any(
+            self._remainder(thought, is_reply=is_reply, in_view=in_view)
+            for thought in sentences_of(message.monologue)
+        )
+        if is_echo:
+            self.echoes.append(Echo(message, spoken, unquoted))
 
-        said = [(s, self._left_of(s, replies, in_view)) for s in sentences_of(message.text)]
-        spoken = replies or any(left for _, left in said)
-        if spoken or any(
-            self._left_of(s, replies, in_view) for s in sentences_of(message.monologue)
-        ):
-            self.echoes.append(Echo(message, spoken, "".join(left or s for s, left in said)))
+    def _remainder(self, sentence: str, *, is_reply: bool, in_view: bool) -> str | None:
+        """What a deletion leaves of a sentence of hers that is an echo, or `None` if it is not one.
 
-    def _left_of(self, sentence: str, replies: bool, in_view: bool) -> str | None:
-        """`None` unless the sentence is an echo. Otherwise, what a deletion leaves of it.
-
-        A cut is for good, so it takes far more evidence than hiding does, and is kept small.
+        `is_reply` says that she was answering a removed message, and `in_view` that one may have
+        been in her prompt. A cut is for good, so it takes far more evidence than hiding does, and
+        is kept small.
         """
         secret = self.secret
-        if not (shared := secret.stems_in(sentence)):
-            close = in_view and self._is_close(sentence, [self._asked, self._removed.instead])
-            return sentence if close else None
+        shared = secret.stems_in(sentence)
+        if not shared:
+            innocent = [self._last_user_text, self._removed.instead]
+            return sentence if in_view and self._is_paraphrase(sentence, innocent) else None
         if self._has_another_origin(shared):
             return None
-        only_there = self._only_there(sentence)
-        if only_there and (replies or secret.is_mostly_in(shared)):
-            return CUT + sentence[len(sentence.rstrip()) :]
-        if not (only_there or len(shared) > 1 or in_view):
+        unexplained = self._unexplained_stems(sentence)
+        if unexplained and (is_reply or secret.is_mostly_in(shared)):
+            trailing_space = sentence[len(sentence.rstrip()) :]
+            return CUT + trailing_space
+        if not unexplained and len(shared) == 1 and not in_view:
             return None
+
         readable = secret.is_readable(sentence)
-        distinctive = only_there & secret.distinctive(readable=readable)
+        distinctive = unexplained & secret.distinctive_stems(readable=readable)
         closeness = secret.closeness(sentence) if readable else 0
         if readable and distinctive:
-            cut = distinctive if closeness >= _QUOTE else distinctive & secret.unknown
-            return re.sub(
-                r"[^\W_]+", lambda w: CUT if secret.whole_words_in(w[0]) & cut else w[0], sentence
-            )
+            quoted = distinctive if closeness >= _QUOTE else distinctive & secret.unknown_stems
+            return self._with_words_cut(sentence, quoted)
         alludes = distinctive or secret.is_mostly_in(shared) or closeness >= _SAME_SUBJECT
         return sentence if alludes else None
 
-    def _only_there(self, text: str) -> set[str]:
+    def _with_words_cut(self, sentence: str, stems: set[str]) -> str:
+        def replacement(word: re.Match[str]) -> str:
+            return CUT if self.secret.whole_words_in(word[0]) & stems else word[0]
+
+        return _WORD.sub(replacement, sentence)
+
+    def _count_held(self, stems: set[str]) -> Counter[int]:
+        """How many of the stems each remaining message holds, by seq."""
+        return Counter(seq for each in stems for seq in self._holders[each])
+
+    def _unexplained_stems(self, text: str) -> set[str]:
         """The stems of its words that the removed text has, and no message that remains."""
         return {each for each in self.secret.whole_words_in(text) if not self._holders[each]}
 
@@ -145,11 +176,11 @@ class Tracer:
         fewest, *others = sorted((self._holders[each] for each in stems), key=len)
         return bool(fewest.intersection(*others) if others else fewest)
 
-    def _is_close(self, text: str, innocent: Sequence[str]) -> bool:
+    def _is_paraphrase(self, text: str, innocent: Sequence[str]) -> bool:
         """Whether it is close in meaning to the removed text, and less so to the innocent ones."""
-        if not (self.secret.words and self.secret.is_readable(text)):
+        if not self.secret.words or not self.secret.is_readable(text):
             return False
         closeness = self.secret.closeness(text)
-        return (
-            closeness >= _PARAPHRASE and closeness > self.secret.closeness(text, innocent) + _MARGIN
-        )
+        if closeness < _PARAPHRASE:
+            return False
+        return closeness > self.secret.closeness(text, innocent) + _MARGIN

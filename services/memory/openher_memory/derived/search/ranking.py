@@ -1,8 +1,11 @@
 """Scores every message of a conversation against a query.
 
 A message is judged with its surroundings: an answer seldom repeats the words of its question, and
-what belongs together was mostly said in one sitting. The weights are rounded from a regression on
-LoCoMo; docs/benchmarks.md has the method.
+what belongs together was mostly said in one sitting, with no long pause. The weights are rounded
+from a regression on LoCoMo; docs/benchmarks.md has the method.
+
+Throughout, `matches` has the positions that hold each of the query's terms, `closeness` has each
+position's cosine with the query, and `close` is the cosine above which two texts are close.
 """
 
 import re
@@ -19,18 +22,20 @@ from openher_memory.derived.search.terms import content_words
 
 Array = NDArray[Any]
 
+# What ranking knows of a message. Any change to it has every index built again.
 TRAITS = np.dtype(
     [
-        ("at", "f8"),
-        ("day", "i4"),
-        ("words", "u2"),
-        ("users", "?"),
-        ("asks", "?"),
-        ("dated", "?"),
+        ("at", "f8"),  # a Unix time
+        ("day", "i4"),  # the user's date, as an ordinal
+        ("words", "u2"),  # how many are not filler
+        ("users", "?"),  # the user wrote it
+        ("asks", "?"),  # it ends in a question mark
+        ("dated", "?"),  # it has a word for a time
         ("findable", "?"),
     ]
 )
-_A_SITTING = 3600
+_SITTING_GAP_SECONDS = 3600
+_MAX_SCORE_GAP = 7  # by which a hit that is not direct may trail the best that is
 _DATED = re.compile(
     r"\b(yesterday|last|ago|next|tomorrow|recently|today|weekend|week|month|years?)\b"
     r"|[昨今明前后]天|[上下这]个?[周月]|最近",
@@ -40,10 +45,32 @@ _DATED = re.compile(
 
 class Hit(NamedTuple):
     seq: int
-    direct: bool  # relevant in itself, and not only by its company
+    direct: bool  # relevant in itself, and not only through the messages around it
+
+
+class _Sittings:
+    """Divides messages, given by their times, at each long pause."""
+
+    def __init__(self, times: Array) -> None:
+        is_first = np.abs(np.diff(times, prepend=-np.inf)) > _SITTING_GAP_SECONDS
+        self.starts = np.flatnonzero(is_first)  # for each sitting, its first position
+        self.numbers = np.cumsum(is_first) - 1  # for each message, its sitting
+
+    def neighbours(self, values: Array, offset: int) -> Array:
+        """For each message, the value `offset` places on, or 0 if that is not in its sitting."""
+        if offset < 0:
+            here = slice(-offset, None)
+            there = slice(None, offset)
+        else:
+            here = slice(None, -offset)
+            there = slice(offset, None)
+        shifted = np.zeros_like(values)
+        shifted[here] = np.where(self.numbers[there] == self.numbers[here], values[there], 0)
+        return shifted
 
 
 def traits_of(message: StoredMessage) -> bytes:
+    """One record of `TRAITS`."""
     words = len(content_words(message.text))
     traits = (
         message.at.timestamp(),
@@ -57,33 +84,18 @@ def traits_of(message: StoredMessage) -> bytes:
     return np.array(traits, TRAITS).tobytes()
 
 
-def _is_direct(
-    count: int, matches: Sequence[Array], closeness: Array | None, close: float
-) -> NDArray[np.bool_]:
-    """Close in meaning, or sharing a rare word without being far off in meaning."""
-    rare = np.zeros(count, bool)
-    for rows in matches:
-        rare[rows] |= len(rows) <= max(4, count / 25)
-    if closeness is None:
-        return rare
-    direct: NDArray[np.bool_] = (closeness > close) | rare & (
-        (closeness > close / 2) | (closeness == 0)
-    )
-    return direct
-
-
 def rank_facts(
     count: int, matches: Sequence[Array], closeness: Array | None, close: float
 ) -> Array:
-    """The relevant ones, best first. A fact stands alone, so it has no surroundings to judge."""
+    """The positions of the relevant facts, best first. A fact has no surroundings to judge."""
     score = np.zeros(count) if closeness is None else closeness.copy()
-    for rows in matches:
-        score[rows] += 0.3 / max(len(rows), 1) ** 0.5
+    for positions in matches:
+        score[positions] += 0.3 / max(len(positions), 1) ** 0.5
     direct = np.flatnonzero(_is_direct(count, matches, closeness, close))
     return direct[np.argsort(-score[direct])]
 
 
-def rank(
+def rank_messages(
     traits: Array,
     matches: Sequence[Array],
     closeness: Array | None,
@@ -92,61 +104,100 @@ def rank(
     close: float,
     limit: int,
 ) -> list[Hit]:
-    """Row 0 is seq 1. `matches` has the rows that hold each term, and `closeness` the cosines."""
-    count = len(traits)
-    new_sitting = np.abs(np.diff(traits["at"], prepend=-np.inf)) > _A_SITTING
-    starts, sitting = np.flatnonzero(new_sitting), np.cumsum(new_sitting) - 1
-
-    def shifted(values: Array, by: int) -> Array:
-        """The value of the message `by` places earlier, in the same sitting."""
-        here, there = (np.s_[by:], np.s_[:-by]) if by > 0 else (np.s_[:by], np.s_[-by:])
-        shift = np.zeros_like(values)
-        shift[here] = values[there] * (sitting[there] == sitting[here])
-        return shift
-
-    score = _keywords(traits, matches, sitting)
+    """The best messages, or none unless one is a direct hit. Position 0 is seq 1."""
+    sittings = _Sittings(traits["at"])
+    score = _keyword_score(traits, matches, sittings)
     if closeness is not None:
-        meaning = (closeness - closeness.mean()) / max(closeness.std(), 0.08)
-        score += 0.5 * meaning + 0.4 * np.maximum.reduceat(meaning, starts)[sitting]
-        score += (
-            0.27 * shifted(meaning, 1) + 0.14 * shifted(meaning, 2) + 0.09 * shifted(meaning, -1)
-        )
-    score += 0.2 * np.log1p(traits["words"]) - 0.8 * traits["asks"]
-    score += 1 / (1 + (np.arange(count) - starts[sitting]) / 3)  # news comes first
-    score += (2.4 if question.asks_when else 0.6) * traits["dated"]
-    if question.about_user is not None:
-        score += 2.5 * (traits["users"] == question.about_user)
+        score += _meaning_score(closeness, sittings)
+    score += _trait_score(traits, question, sittings)
 
-    direct = _is_direct(count, matches, closeness, close)
+    direct = _is_direct(len(traits), matches, closeness, close)
     if question.period:
-        first, last = (day.toordinal() for day in question.period)
-        during = (traits["day"] >= first) & (traits["day"] <= last)
-        # What happened is often told in the days after.
-        score += 3 * ((traits["day"] >= first - 1) & (traits["day"] <= last + 7)) + during
+        first = question.period.first.toordinal()
+        last = question.period.last.toordinal()
+        days = traits["day"]
+        during = (days >= first) & (days <= last)
+        around = (days >= first - 1) & (days <= last + 7)  # an event is often told days after
+        score[around] += 3
+        score[during] += 1
         direct |= during
     direct &= traits["findable"]
     if not direct.any():
         return []
-    score[~traits["findable"] | ~direct & (score < score[direct].max() - 7)] = -np.inf
-    best = np.argpartition(-score, min(limit, count - 1))[:limit]
-    best = best[np.lexsort((-best, -score[best]))]
-    return [Hit(int(row) + 1, bool(direct[row])) for row in best if score[row] > -np.inf]
+
+    far_behind = ~direct & (score < score[direct].max() - _MAX_SCORE_GAP)
+    score[far_behind | ~traits["findable"]] = -np.inf
+    return [Hit(int(each) + 1, bool(direct[each])) for each in _highest(score, limit)]
 
 
-def _keywords(traits: Array, matches: Sequence[Array], sitting: Array) -> Array:
+def _highest(score: Array, limit: int) -> Array:
+    """The positions of the highest finite scores, in order. Of equal ones, the later is first."""
+    best = np.argpartition(-score, min(limit, len(score) - 1))[:limit]
+    best = best[score[best] > -np.inf]
+    return best[np.lexsort((-best, -score[best]))]
+
+
+def _is_direct(
+    count: int, matches: Sequence[Array], closeness: Array | None, close: float
+) -> NDArray[np.bool_]:
+    """Whether each is close in meaning, or shares a rare word and is not far off in meaning."""
+    has_rare_word = np.zeros(count, bool)
+    for positions in matches:
+        if len(positions) <= max(4, count / 25):
+            has_rare_word[positions] = True
+    if closeness is None:
+        return has_rare_word
+    has_no_vector = closeness == 0
+    is_not_far_off = (closeness > close / 2) | has_no_vector
+    direct: NDArray[np.bool_] = (closeness > close) | (has_rare_word & is_not_far_off)
+    return direct
+
+
+def _keyword_score(traits: Array, matches: Sequence[Array], sittings: _Sittings) -> Array:
     """BM25, and how much of the query a message's neighbourhood and its sitting each cover."""
     count = len(traits)
-    own, nearby, per_sitting = np.zeros(count), np.zeros(count), np.zeros(sitting[-1] + 1)
+    sitting = sittings.numbers
+    own = np.zeros(count)
+    nearby = np.zeros(count)
+    per_sitting = np.zeros(len(sittings.starts))
     total = 1e-9
-    for rows in (rows for rows in matches if len(rows)):
-        rarity = np.log((count + 1) / (len(rows) + 0.5))
+    for positions in matches:
+        if len(positions) == 0:
+            continue
+        rarity = np.log((count + 1) / (len(positions) + 0.5))
         total += rarity
-        own[rows] += rarity
-        around = np.clip(rows[:, None] + [-1, 0, 1, 2], 0, count - 1)
-        nearby[around[sitting[around] == sitting[rows, None]]] += rarity
-        per_sitting[sitting[rows]] += rarity
+        own[positions] += rarity
+        around = np.clip(positions[:, None] + [-1, 0, 1, 2], 0, count - 1)
+        in_same_sitting = sitting[around] == sitting[positions, None]
+        nearby[around[in_same_sitting]] += rarity
+        per_sitting[sitting[positions]] += rarity
     own /= 1.3 + 0.9 * traits["words"] / max(traits["words"].mean(), 1)
+    coverage = (2.75 * nearby + 1.4 * per_sitting[sitting]) / total
+    score: Array = 1.3 * own / max(own.max(), 1e-9) + coverage
+    return score
+
+
+def _meaning_score(closeness: Array, sittings: _Sittings) -> Array:
+    """How far a message, the best of its sitting and its neighbours stand out in closeness."""
+    meaning = (closeness - closeness.mean()) / max(closeness.std(), 0.08)
+    best_of_sitting = np.maximum.reduceat(meaning, sittings.starts)[sittings.numbers]
     score: Array = (
-        1.3 * own / max(own.max(), 1e-9) + (2.75 * nearby + 1.4 * per_sitting[sitting]) / total
+        0.5 * meaning
+        + 0.4 * best_of_sitting
+        + 0.27 * sittings.neighbours(meaning, -1)
+        + 0.14 * sittings.neighbours(meaning, -2)
+        + 0.09 * sittings.neighbours(meaning, 1)
     )
+    return score
+
+
+def _trait_score(traits: Array, question: Question, sittings: _Sittings) -> Array:
+    """How likely each message is to hold such an answer, whatever its words."""
+    place_in_sitting = np.arange(len(traits)) - sittings.starts[sittings.numbers]
+    score: Array = 1 / (1 + place_in_sitting / 3)  # news comes first
+    score += 0.2 * np.log1p(traits["words"])
+    score -= np.where(traits["asks"], 0.8, 0)
+    score += np.where(traits["dated"], 2.4 if question.asks_when else 0.6, 0)
+    if question.about_user is not None:
+        score += np.where(traits["users"] == question.about_user, 2.5, 0)
     return score

@@ -6,9 +6,10 @@ from itertools import pairwise
 
 from openher_language.tokens import UNSPACED
 
-_CHARACTER = re.compile(f"([{UNSPACED}])")
-_RUN = re.compile(f"[{UNSPACED}]+")
+_UNSPACED_CHARACTER = re.compile(f"([{UNSPACED}])")
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _MAX_TERMS = 40
+_STEM_LETTERS = 5
 _FILLER = frozenset(
     """a about after again all also am an and any anything are as at be because been before being
     but by can could d did didn do does doesn doing don for from get got had haha has have he hello
@@ -23,12 +24,12 @@ _COMMON = frozenset(
     lives love loves make need nice night one said say see still take thing things time today user
     want way work""".split()  # noqa: SIM905
 )
-_WITHOUT_FILLER = {ord(each): " " for each in _FILLER if not each.isascii()}
+_FILLER_TO_SPACES = {ord(each): " " for each in _FILLER if not each.isascii()}
 
 
 def spaced(text: str) -> str:
-    """Where a script has no spaces, each character is indexed as a word."""
-    return _CHARACTER.sub(r" \1 ", unicodedata.normalize("NFKC", text))
+    """The text as it is indexed: in a script with no spaces, each character becomes a word."""
+    return _UNSPACED_CHARACTER.sub(r" \1 ", unicodedata.normalize("NFKC", text))
 
 
 def plain_words(text: str) -> list[str]:
@@ -37,36 +38,40 @@ def plain_words(text: str) -> list[str]:
     if plain.isascii():
         return re.findall("[a-z0-9]+", plain)
     # Marks are part of their words, which `\w` does not know.
-    return "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in plain).split()
+    kept = (each if unicodedata.category(each)[0] in "LMN" else " " for each in plain)
+    return "".join(kept).split()
 
 
 def content_words(text: str) -> list[str]:
+    """The words that are not filler."""
     return [word for word in plain_words(text) if word not in _FILLER]
 
 
 def query_terms(text: str) -> list[str]:
     """The words worth looking for, as quoted FTS5 phrases. No input can be read as syntax."""
     terms = content_words(text)
-    for run in _RUN.findall(unicodedata.normalize("NFKC", text)):
-        terms += [f"{a} {b}" for a, b in pairwise(run) if not {a, b} & _FILLER]
+    for run in _UNSPACED_RUN.findall(unicodedata.normalize("NFKC", text)):
+        terms += [" ".join(pair) for pair in pairwise(run) if _FILLER.isdisjoint(pair)]
     return [f'"{term}"' for term in dict.fromkeys(terms)][-_MAX_TERMS:]
 
 
 def telling_words(text: str) -> list[str]:
     """Words by which two texts are likely to be about the same thing. In Chinese, pairs."""
     plain = unicodedata.normalize("NFKC", text)
-    words = [w for w in content_words(_RUN.sub(" ", plain)) if len(w) > 2 and w not in _COMMON]
-    for run in _RUN.findall(plain.translate(_WITHOUT_FILLER)):
+    spaced_words = content_words(_UNSPACED_RUN.sub(" ", plain))
+    words = [word for word in spaced_words if len(word) > 2 and word not in _COMMON]
+    for run in _UNSPACED_RUN.findall(plain.translate(_FILLER_TO_SPACES)):
         words += map(" ".join, pairwise(run))
-    return [*dict.fromkeys(words)]
+    return list(dict.fromkeys(words))
 
 
 def stem(word: str) -> str:
-    return word.removesuffix("s")[:5]
+    return word.removesuffix("s")[:_STEM_LETTERS]
 
 
 def stems_of(text: str) -> set[str]:
-    return {*map(stem, telling_words(text))}
+    """The stems of its telling words."""
+    return {stem(word) for word in telling_words(text)}
 
 
 def share_a_word(one: str, other: str) -> bool:

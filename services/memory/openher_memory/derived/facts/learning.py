@@ -1,0 +1,84 @@
+"""What skimming and extraction do to her facts and her summary. Pure."""
+
+from collections.abc import Collection, Sequence
+from datetime import date
+
+from openher_memory.conversation.state import StoredMessage
+from openher_memory.derived.facts import foresight
+from openher_memory.derived.facts.extraction import Extraction
+from openher_memory.derived.facts.skimming import NAME_FACT
+from openher_memory.derived.facts.state import Fact, Finding, Knowledge, saved, with_findings
+from openher_runtime.store import Change
+
+
+def after_skimming(
+    knowledge: Knowledge,
+    facts: Sequence[Fact],
+    findings: Sequence[Finding],
+    messages: Sequence[StoredMessage],
+    *,
+    today: date,
+    timezone: str | None,
+) -> Change[Knowledge]:
+    """Add what was skimmed from `messages`, and close the loops that are answered or stale."""
+    updated = _with_one_name(with_findings(facts, findings, knowledge.facts))
+    kept = [message for message in messages if message.kept]
+    finished = [
+        fact.seq
+        for fact in updated
+        if fact.is_loop and not foresight.is_open(fact, kept, today, timezone)
+    ]
+    return saved(knowledge.but(skimmed=messages[-1].seq), facts, _with_closed(updated, finished))
+
+
+def after_extraction(
+    knowledge: Knowledge, facts: Sequence[Fact], extracted: Extraction, *, through: int
+) -> Change[Knowledge]:
+    """Take in what the model made of the messages up to seq `through`.
+
+    Its facts take the place of those skimmed from the same messages. Messages that are read a
+    second time give only the summary, so that no forgotten fact comes back.
+    """
+    knowledge = knowledge.but(
+        failures=0,
+        outages=0,
+        summary=extracted.summary or knowledge.summary,
+        last_summary=(knowledge.summary, knowledge.read_through),
+    )
+    if knowledge.is_resummarising:
+        has_caught_up = through >= knowledge.studied
+        return Change(knowledge.but(resummarised=None if has_caught_up else through))
+
+    covered = {(finding.sources[0], finding.kind) for finding in extracted.findings}
+    superseded = [
+        fact for fact in facts if fact.skimmed and (fact.sources[0], fact.kind) in covered
+    ]
+    remaining = [fact for fact in facts if fact not in superseded]
+    updated = with_findings(remaining, extracted.findings, knowledge.facts)
+
+    # A plan that was closed while only skimmed stays closed in the model's words.
+    closed_sources = {fact.sources[0] for fact in superseded if fact.closed}
+    still_closed = [
+        fact.seq for fact in updated if fact.sources and fact.sources[0] in closed_sources
+    ]
+    updated = _with_closed(updated, [*extracted.closed, *still_closed])
+    forgotten = [fact.forgotten() for fact in superseded]
+    return saved(knowledge.but(studied=through), facts, [*updated, *forgotten])
+
+
+def _with_one_name(facts: Sequence[Fact]) -> list[Fact]:
+    """Of the names that were skimmed, the last replaces the others."""
+    names = [
+        fact.seq
+        for fact in facts
+        if fact.current and fact.skimmed and fact.text.startswith(NAME_FACT)
+    ]
+    earlier = names[:-1]
+    return [fact.but(replaced_by=names[-1]) if fact.seq in earlier else fact for fact in facts]
+
+
+def _with_closed(facts: Sequence[Fact], seqs: Collection[int]) -> list[Fact]:
+    return [
+        fact.but(closed=True) if fact.seq in seqs and fact.kind == "plan" else fact
+        for fact in facts
+    ]

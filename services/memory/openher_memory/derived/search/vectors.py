@@ -1,0 +1,39 @@
+"""Embeddings as an index keeps them: one signed byte for each dimension."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from openher_contracts.messages import clip
+from openher_memory.derived.search.ranking import Array
+from openher_models.embeddings import Embedding, EmbeddingModel
+
+_EMBEDDED_BYTES = 1000  # of each text
+_SCALE = 127
+_SLICE = 256  # vectors: as floats, this many fit the processor's cache
+
+
+async def embed(model: EmbeddingModel | None, texts: Sequence[str]) -> list[Embedding | None]:
+    """A vector for each text, or `None` for one that is empty or that the model cannot read."""
+    if model is None:
+        return [None] * len(texts)
+    clipped = [clip(text, _EMBEDDED_BYTES) for text in texts]
+    readable = [text for text in clipped if text and model.understands(text)]
+    vectors = await model.embed_all(readable) if readable else []
+    by_text = dict(zip(readable, vectors, strict=True))
+    return [by_text.get(text) for text in clipped]
+
+
+def pack(vector: Embedding) -> bytes:
+    return (vector * _SCALE).round().astype(np.int8).tobytes()
+
+
+def cosines(packed: bytes | bytearray, vector: Embedding) -> Array:
+    """The cosine between `vector` and each of the packed vectors, which lie end to end."""
+    matrix = np.frombuffer(packed, np.int8).reshape(-1, len(vector))
+    query = vector / np.float32(_SCALE)
+    slices = [
+        matrix[start : start + _SLICE].astype(np.float32) @ query
+        for start in range(0, len(matrix), _SLICE)
+    ]
+    return np.concatenate(slices) if slices else np.zeros(0, np.float32)

@@ -1,0 +1,135 @@
+from unittest.mock import AsyncMock
+
+import pytest
+
+from openher_memory.derived.search.index import Indexes
+from openher_memory.derived.search.recall import Recall
+from openher_runtime.errors import Unavailable
+from tests.support.stored_past import StoredPast
+from tests.support.system import START
+
+MESSAGES = ["I keep bees", "the gold is in zanzibar", "my sister plays the cello"]
+
+
+class BrokenEmbedder:
+    name = "broken"
+
+    def understands(self, text):
+        return True
+
+    async def embed_all(self, texts):
+        raise Unavailable("down")
+
+
+@pytest.fixture
+async def past(runtime):
+    past = StoredPast(runtime.store, runtime.clock)
+    await past.add_messages(*MESSAGES)
+    return past
+
+
+@pytest.fixture
+async def replica(past, tmp_path):
+    """Makes a `Recall`. All of them share a folder."""
+    made = []
+
+    def make(embedding_model=None):
+        indexes = Indexes(tmp_path / "index")
+        made.append(Recall(past.transcript, past.fact_store, indexes, embedding_model))
+        return made[-1]
+
+    yield make
+    for recall in made:
+        await recall.aclose()
+
+
+@pytest.fixture
+def recall(replica):
+    return replica()
+
+
+async def search(recall, past, text, **options):
+    """The texts of the facts, and of the messages that are direct hits."""
+    conversation = await past.conversation()
+    options = {"through": conversation.seq, "limit": 5, "wait": 30} | options
+    found = await recall.search(past.being, conversation, text, START.date(), **options)
+    messages = [message.text for message, direct in found.messages if direct]
+    return [fact.text for fact in found.facts] + messages
+
+
+def index_bytes(folder):
+    return b"".join(file.read_bytes() for file in (folder / "index").rglob("*.db"))
+
+
+async def test_a_search_first_indexes_what_is_new(recall, past):
+    assert await search(recall, past, "bees") == ["I keep bees"]
+
+    await past.add_facts("They sell honey from their bees")
+    assert await search(recall, past, "bees") == ["They sell honey from their bees", "I keep bees"]
+
+
+async def test_messages_past_the_limit_are_not_found(recall, past):
+    assert await search(recall, past, "cello", through=2) == []
+
+
+async def test_knowledge_that_is_passed_in_is_not_read_again(recall, past, monkeypatch):
+    await past.add_facts("They sell honey")
+    await recall.update(past.being)
+    knowledge = await past.knowledge()
+    read = AsyncMock()
+    monkeypatch.setattr(past.fact_store, "by_key", read)
+
+    assert await search(recall, past, "honey", knowledge=knowledge) == ["They sell honey"]
+    read.assert_not_called()
+
+
+async def test_an_index_that_is_out_of_date_brings_nothing_back(recall, past):
+    await recall.update(past.being)
+    before = await past.conversation()
+    await past.delete_message(2)
+
+    found = await recall.search(past.being, before, "zanzibar", START.date(), through=3, limit=5)
+    assert 2 not in [message.seq for message, _ in found.messages]
+
+
+@pytest.mark.parametrize("later_removals", [[], [3]])
+async def test_removed_text_leaves_the_file(recall, past, tmp_path, later_removals):
+    await recall.update(past.being)
+    assert b"zanzibar" in index_bytes(tmp_path)
+    for seq in [2, *later_removals]:
+        await past.delete_message(seq)
+    await recall.revise_all()
+
+    assert b"zanzibar" not in index_bytes(tmp_path)
+    assert await search(recall, past, "bees") == ["I keep bees"]
+
+
+async def test_the_index_of_an_erased_conversation_is_deleted(recall, past, tmp_path):
+    await recall.update(past.being)
+    await past.transcript.change(past.being, lambda old: old.but(pseudonym="another", seq=0))
+    await recall.revise(past.being.key)
+
+    assert index_bytes(tmp_path) == b""
+
+
+async def test_words_are_looked_up_in_indexed_and_newer_messages_alike(recall, past):
+    await recall.update(past.being)
+    await past.add_messages("more bees", "more gold")
+    await past.delete_message(2)
+
+    holding = await recall.holding(past.being, ["bees", "gold"])
+    assert [seqs.tolist() for seqs in holding] == [[1, 4], [5]]
+
+
+async def test_keywords_still_work_while_embeddings_are_down(replica, past):
+    await replica().update(past.being)
+
+    assert await search(replica(BrokenEmbedder()), past, "bees") == ["I keep bees"]
+
+
+async def test_an_index_that_cannot_be_built_says_that_it_cannot_tell(replica, past):
+    recall = replica(BrokenEmbedder())
+    conversation = await past.conversation()
+
+    assert await recall.update(past.being) is False
+    assert await recall.similar_facts(past.being, conversation, ["bees"], START.date()) is None

@@ -8,7 +8,7 @@ import jwt
 from benchmarks.talk import SENTENCES
 from openher_client import Client
 from openher_contracts.base import Being, digest
-from openher_memory.derived.facts.state import Fact, saved
+from openher_memory.derived.facts.state import Fact, change_of_facts
 from openher_memory.derived.facts.store import FactStore
 from openher_runtime.settings import Settings, load
 from openher_runtime.store import using_store
@@ -64,7 +64,7 @@ async def give_facts(url, token, messages, **store):
             )
             for seq, message in enumerate(messages[::MESSAGES_A_FACT], knowledge.facts + 1)
         ]
-        return saved(knowledge, facts, [*facts, *new])
+        return change_of_facts(knowledge, facts, [*facts, *new])
 
     async with using_store(load(Settings, **store)) as opened:
         await FactStore(opened).update(Being(user=digest(user), persona="luna"), add)

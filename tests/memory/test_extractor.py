@@ -64,7 +64,7 @@ def next_run(extractor):
 
 @pytest.mark.parametrize(("turn", "wait"), [(3, PAUSE), (20, timedelta(0))])
 async def test_it_waits_for_a_pause_but_not_for_ever(extractor, past, turn, wait):
-    await extractor.plan(past.being, turn)
+    await extractor.schedule_run(past.being, turn)
 
     assert next_run(extractor) == START + wait
 

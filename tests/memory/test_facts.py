@@ -2,7 +2,13 @@ import random
 
 import pytest
 
-from openher_memory.derived.facts.state import Fact, Finding, Knowledge, saved, with_findings
+from openher_memory.derived.facts.state import (
+    Fact,
+    Finding,
+    Knowledge,
+    change_of_facts,
+    with_findings,
+)
 from tests.support.system import START
 
 
@@ -17,7 +23,7 @@ def test_an_index_of_any_age_is_told_of_every_text_that_has_changed(seed):
         text = rng.choice(["bees", "tea"])
         closed = rng.random() < 0.5
         after = facts | {seq: Fact(seq=seq, id=str(seq), text=text, at=START, closed=closed)}
-        knowledge = saved(knowledge, [*facts.values()], [*after.values()]).document
+        knowledge = change_of_facts(knowledge, [*facts.values()], [*after.values()]).document
         facts = after
         texts = {seq: fact.text for seq, fact in facts.items()}
         editions[knowledge.edition] = texts

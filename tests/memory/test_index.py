@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from openher_memory.conversation.state import StoredMessage
-from openher_memory.derived.search.index import IndexConflict, Indexes, Item, Progress
+from openher_memory.derived.search.index import IndexConflict, IndexEntry, Indexes, Progress
 from openher_memory.derived.search.question import parse_question
 from openher_memory.derived.search.ranking import traits_of
 from tests.support.system import START
@@ -25,7 +25,7 @@ def filled(folder, embed=lambda _: None):
     items = []
     for seq, text in enumerate(TEXTS, 1):
         message = StoredMessage(seq=seq, id=str(seq), role="user", text=text, at=START)
-        items.append(Item(seq, text, embed(text), traits_of(message)))
+        items.append(IndexEntry(seq, text, embed(text), traits_of(message)))
     indexes.write("a", Progress(), Progress(seq=len(items)), add=items)
     return indexes
 
@@ -74,7 +74,7 @@ def test_a_damaged_or_outdated_index_starts_again(tmp_path):
 
 def test_replicas_that_share_a_folder_never_index_the_same_thing_twice(tmp_path):
     first, second = Indexes(tmp_path, ""), Indexes(tmp_path, "")
-    fact = [Item(-1, "keeps bees", None)]
+    fact = [IndexEntry(-1, "keeps bees", None)]
     first.write("a", Progress(), Progress(seq=1), add=fact)
     with pytest.raises(IndexConflict):
         second.write("a", Progress(), Progress(seq=1), add=fact)
@@ -86,14 +86,14 @@ def test_a_replica_outlives_the_start_of_one_with_another_model(tmp_path):
     unrelated.mkdir()
     running = filled(tmp_path)
     Indexes(tmp_path, "another model")
-    running.write("a", Progress(), Progress(seq=1), add=[Item(-1, "keeps bees", None)])
+    running.write("a", Progress(), Progress(seq=1), add=[IndexEntry(-1, "keeps bees", None)])
     assert running.fact_texts("a") == {1: "keeps bees"}
     assert unrelated.exists()
 
 
 def test_replicas_that_share_a_folder_never_add_the_same_batch_of_facts(tmp_path):
     first, second = Indexes(tmp_path, ""), Indexes(tmp_path, "")
-    batch = [Item(-1, "bees", None)]
+    batch = [IndexEntry(-1, "bees", None)]
     first.write("a", Progress(), Progress(seq=1))
     first.write("a", Progress(seq=1), Progress(seq=1), add=batch)
     with pytest.raises(IndexConflict):

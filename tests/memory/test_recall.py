@@ -74,7 +74,7 @@ async def test_messages_past_the_limit_are_not_found(recall, past):
 
 async def test_knowledge_that_is_passed_in_is_not_read_again(recall, past, monkeypatch):
     await past.add_facts("They sell honey")
-    await recall.update(past.being)
+    await recall.update_index(past.being)
     knowledge = await past.knowledge()
     read = AsyncMock()
     monkeypatch.setattr(past.fact_store, "by_key", read)
@@ -84,7 +84,7 @@ async def test_knowledge_that_is_passed_in_is_not_read_again(recall, past, monke
 
 
 async def test_an_index_that_is_out_of_date_brings_nothing_back(recall, past):
-    await recall.update(past.being)
+    await recall.update_index(past.being)
     before = await past.conversation()
     await past.delete_message(2)
 
@@ -94,30 +94,30 @@ async def test_an_index_that_is_out_of_date_brings_nothing_back(recall, past):
 
 @pytest.mark.parametrize("later_removals", [[], [3]])
 async def test_removed_text_leaves_the_file(recall, past, tmp_path, later_removals):
-    await recall.update(past.being)
+    await recall.update_index(past.being)
     assert b"zanzibar" in index_bytes(tmp_path)
     for seq in [2, *later_removals]:
         await past.delete_message(seq)
-    await recall.revise_all()
+    await recall.remove_all_redacted()
 
     assert b"zanzibar" not in index_bytes(tmp_path)
     assert await search(recall, past, "bees") == ["I keep bees"]
 
 
 async def test_the_index_of_an_erased_conversation_is_deleted(recall, past, tmp_path):
-    await recall.update(past.being)
+    await recall.update_index(past.being)
     await past.transcript.change(past.being, lambda old: old.but(pseudonym="another", seq=0))
-    await recall.revise(past.being.key)
+    await recall.remove_redacted(past.being.key)
 
     assert index_bytes(tmp_path) == b""
 
 
 async def test_words_are_looked_up_in_indexed_and_newer_messages_alike(recall, past):
-    await recall.update(past.being)
+    await recall.update_index(past.being)
     await past.add_messages("more bees", "more gold")
     await past.delete_message(2)
 
-    holding = await recall.holding(past.being, ["bees", "gold"])
+    holding = await recall.messages_with(past.being, ["bees", "gold"])
     assert [seqs.tolist() for seqs in holding] == [[1, 4], [5]]
 
 
@@ -131,5 +131,5 @@ async def test_an_index_that_cannot_be_built_says_that_it_cannot_tell(replica, p
     recall = replica(BrokenEmbedder())
     conversation = await past.conversation()
 
-    assert await recall.update(past.being) is False
+    assert await recall.update_index(past.being) is False
     assert await recall.similar_facts(past.being, conversation, ["bees"], START.date()) is None

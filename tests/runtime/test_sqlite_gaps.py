@@ -5,7 +5,7 @@ import re
 import sqlite3
 from contextlib import closing
 
-from openher_memory.derived.search.index import Indexes, Item, Progress
+from openher_memory.derived.search.index import IndexEntry, Indexes, Progress
 from openher_memory.derived.search.ranking import TRAITS
 from openher_runtime.store import base, sqlite_gaps
 from openher_runtime.store.base import Row
@@ -46,7 +46,7 @@ async def test_in_the_store(tmp_path, monkeypatch):
 
 def test_in_a_search_index(tmp_path):
     rng, indexes, progress = random.Random(1), Indexes(tmp_path, ""), Progress("talk", 0, ROWS)
-    items = [Item(n, marked(rng, n), None, bytes(TRAITS.itemsize)) for n in range(1, ROWS)]
+    items = [IndexEntry(n, marked(rng, n), None, bytes(TRAITS.itemsize)) for n in range(1, ROWS)]
     gone = rng.sample(range(1, ROWS), ROWS * 3 // 4)
     live = {*range(1, ROWS)} - {*gone}
     indexes.write("a", Progress(), progress, add=items)

@@ -3,9 +3,9 @@
 from openher_contracts.base import Being
 from openher_memory.conversation.state import Redaction, StoredMessage
 from openher_memory.conversation.transcript import Transcript
-from openher_memory.derived.facts.state import Finding, saved, with_findings
+from openher_memory.derived.facts.state import Finding, change_of_facts, with_findings
 from openher_memory.derived.facts.store import FactStore
-from openher_memory.derived.facts.unlearning import unlearned
+from openher_memory.derived.facts.unlearning import after_removal
 from openher_runtime.store import Change
 
 
@@ -41,7 +41,9 @@ class StoredPast:
         findings = [Finding(text, "fact", ("old",), self._clock()) for text in texts]
 
         def append(knowledge, facts):
-            return saved(knowledge, facts, with_findings(facts, findings, knowledge.facts))
+            return change_of_facts(
+                knowledge, facts, with_findings(facts, findings, knowledge.facts)
+            )
 
         await self.fact_store.update(self.being, append)
 
@@ -69,7 +71,7 @@ class StoredPast:
 
         def scrub(knowledge, facts):
             knowledge = knowledge.but(revision=conversation.revision)
-            return unlearned(
+            return after_removal(
                 knowledge, facts, from_seq=redaction.from_seq, deleted=redaction.deleted
             )
 

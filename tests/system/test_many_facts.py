@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from openher_memory.derived.facts.state import Fact, saved
+from openher_memory.derived.facts.state import Fact, change_of_facts
 from openher_memory.derived.facts.store import FactStore
 from openher_memory.derived.search.recall import Recall
 from openher_runtime.errors import Unavailable
@@ -43,7 +43,9 @@ async def years(system, user):
     ]
     facts[0] = facts[0].but(kind="identity")
     await user.say("ok")
-    await FactStore(system.runtime.store).update(user.being, lambda k, _: saved(k, [], facts))
+    await FactStore(system.runtime.store).update(
+        user.being, lambda k, _: change_of_facts(k, [], facts)
+    )
 
     async def indexed():
         return FACTS[-1] in [each["text"] for each in await user.memories(FACTS[-1])]

@@ -25,7 +25,7 @@ from openher_memory.derived.everos.sync import EverOSSync
 from openher_memory.derived.facts import foresight
 from openher_memory.derived.facts.state import Fact, Knowledge
 from openher_memory.derived.facts.store import FactStore
-from openher_memory.derived.facts.unlearning import unlearned
+from openher_memory.derived.facts.unlearning import after_removal
 from openher_memory.derived.search.recall import Recall, Recalled
 from openher_memory.derived.search.terms import content_words
 
@@ -84,7 +84,8 @@ class ContextBuilder:
         history = budget.history(earlier, beside=unanswered)
         topic = _topic(earlier, ignored=opened.outreach.unanswered) if opened.outreach else None
 
-        knowledge, outbox = await self._knowledge(being, conversation)
+        stored = await self._fact_store.by_key(being.key)
+        knowledge, outbox = await self._knowledge(being, conversation, stored)
         loops = _open_loops(knowledge, window, today, timezone)
 
         text = topic.text if topic else _search_text(unanswered, earlier)
@@ -94,8 +95,8 @@ class ContextBuilder:
             before_history = 0 if is_whole else history[0].seq - 1
             _, backfill_through = conversation.backfill
             through = max(before_history, backfill_through)
-        found = await self._search(being, conversation, text, today, through)
-        self._everos.look_ahead(being, text)
+        found = await self._search(being, conversation, stored, text, today, through)
+        self._everos.start_search(being, text)
 
         relevant = [
             budget.clipped(message, _MEMORY_BYTES, outdated=message.id in knowledge.outdated)
@@ -161,25 +162,36 @@ class ContextBuilder:
         return [each for each in found if each]
 
     async def _knowledge(
-        self, being: Being, conversation: Conversation
+        self, being: Being, conversation: Conversation, knowledge: Knowledge
     ) -> tuple[Knowledge, Outbox]:
         """Return what she and EverOS know: during an edit, without what the old message said."""
-        knowledge = await self._fact_store.by_key(being.key)
         redo = conversation.redo
         if not (redo and redo.original):
             return knowledge, await self._everos.outbox(being)
-        facts = await self._fact_store.at_hand(being, knowledge, ())
-        left = unlearned(knowledge, facts, from_seq=redo.from_seq, deleted=[redo.original])
+        facts = await self._fact_store.working_set(being, knowledge, ())
+        left = after_removal(knowledge, facts, from_seq=redo.from_seq, deleted=[redo.original])
         return left.document, Outbox()
 
     async def _search(
-        self, being: Being, conversation: Conversation, text: str, today: date, through: int
+        self,
+        being: Being,
+        conversation: Conversation,
+        knowledge: Knowledge,
+        text: str,
+        today: date,
+        through: int,
     ) -> Recalled:
         if conversation.refusals:  # a memory may have been the cause
             return Recalled([], [])
         try:
             return await self._recall.search(
-                being, conversation, text, today, through=through, limit=_SEARCH_LIMIT
+                being,
+                conversation,
+                text,
+                today,
+                through=through,
+                limit=_SEARCH_LIMIT,
+                knowledge=knowledge,
             )
         except Exception as error:
             log.warning("recall failed", exc_info=error)
@@ -190,7 +202,7 @@ def _open_loops(
     knowledge: Knowledge, window: Sequence[StoredMessage], today: date, timezone: str | None
 ) -> OpenLoops:
     facts = foresight.open_loops(knowledge.loops, window, today, timezone)
-    return OpenLoops(facts, foresight.pending(facts, today, timezone))
+    return OpenLoops(facts, foresight.urgency(facts, today, timezone))
 
 
 def _session_context(

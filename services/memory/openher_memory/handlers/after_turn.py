@@ -20,8 +20,8 @@ class AfterTurn:
 
     async def on_stored(self, event: TurnStored) -> None:
         """Have facts and EverOS catch up, publish the turn's being events, and count it."""
-        await self.extractor.plan(event.being, event.turn.number)
-        await self.everos.plan(event.being)
+        await self.extractor.schedule_run(event.being, event.turn.number)
+        await self.everos.schedule_run(event.being)
         conversation = await self.transcript.conversation(event.being)
         await self.bus.publish_being_events(*being_events.of_turn(conversation, event))
         counter = metrics.OUTREACH if event.turn.cause == "outreach" else metrics.TURNS

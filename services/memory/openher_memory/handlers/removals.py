@@ -11,7 +11,7 @@ from openher_memory.conversation import revisions
 from openher_memory.conversation.outcome import Outcome
 from openher_memory.conversation.state import MESSAGE_MEMORY, Conversation, StoredMessage
 from openher_memory.conversation.transcript import Transcript
-from openher_memory.derived.facts.state import Fact, Knowledge, saved
+from openher_memory.derived.facts.state import Fact, Knowledge, change_of_facts
 from openher_memory.derived.facts.store import FactStore
 from openher_memory.derived.facts.unlearning import corrected
 from openher_memory.derived.provenance.tracing import Provenance, Removal, as_memory
@@ -121,7 +121,7 @@ class RemovalHandlers:
             new = new.but(since=min(since, knowledge.studied))
             tries.append(new)
             others = [each for each in facts if each.seq != old.seq]
-            return saved(knowledge, facts, [*others, new])
+            return change_of_facts(knowledge, facts, [*others, new])
 
         about = [memory.seq] if isinstance(memory, Fact) else []
         await self.fact_store.update(being, correct, about=about)

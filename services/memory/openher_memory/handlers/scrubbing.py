@@ -16,7 +16,7 @@ from openher_memory.derived.everos.sync import EverOSSync
 from openher_memory.derived.facts.extractor import PAUSE
 from openher_memory.derived.facts.state import Fact, Knowledge
 from openher_memory.derived.facts.store import FactStore
-from openher_memory.derived.facts.unlearning import unlearned
+from openher_memory.derived.facts.unlearning import after_removal
 from openher_memory.derived.search.recall import Recall
 from openher_memory.handlers.commit import SCRUB_AGAIN_AFTER, Committer
 from openher_runtime.bus import Bus
@@ -75,7 +75,7 @@ class Scrubber:
         await self.files.delete(being, redaction.deleted)
         everos_outcome = await self.everos.forget(being, conversation)
         await self.bus.purge_events(being, lambda event: _is_void(event, conversation, redaction))
-        await self.recall.revise(being.key)
+        await self.recall.remove_redacted(being.key)
         await self.bus.broadcast(Redacted(key=being.key))
         if conversation.seq == 0:
             await self._cancel_schedules(being)
@@ -90,7 +90,7 @@ class Scrubber:
         def unlearn(knowledge: Knowledge, facts: list[Fact]) -> Change[Knowledge]:
             if knowledge.revision >= conversation.revision:
                 return Change(knowledge)
-            return unlearned(
+            return after_removal(
                 knowledge.but(revision=conversation.revision),
                 facts,
                 from_seq=redaction.from_seq,
@@ -122,13 +122,13 @@ class IndexScrubber:
     recall: Recall
 
     async def on_redacted(self, broadcast: Redacted) -> None:
-        await self.recall.revise(broadcast.key)
+        await self.recall.remove_redacted(broadcast.key)
 
     async def catch_up(self) -> None:
         """Scrub every index at the start, and whenever broadcasts may have been missed."""
         while True:
             self.bus.reconnected.clear()
-            await self.recall.revise_all()
+            await self.recall.remove_all_redacted()
             await self.bus.reconnected.wait()
 
 

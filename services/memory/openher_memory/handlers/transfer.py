@@ -54,10 +54,10 @@ class TransferHandlers:
             return await asyncio.to_thread(add_history, conversation, new, newest_at)
 
         await self.committer.commit_and_send(being, decide)
-        await self.extractor.plan(being)
-        await self.everos.plan(being)
+        await self.extractor.schedule_run(being)
+        await self.everos.schedule_run(being)
         for _ in range(2):  # the first update may have been ending as the messages came
-            if not await asyncio.shield(self.recall.update(being)):
+            if not await asyncio.shield(self.recall.update_index(being)):
                 raise Unavailable("the messages are stored, but could not be indexed")
         return Imported(imported=added, already_known=len(past) - added)
 

@@ -45,7 +45,7 @@ class TurnHandlers:
     async def on_received(self, event: TurnReceived) -> None:
         """Store the user's message, and have it wait for a reply."""
         being = event.being
-        await self.everos.prepare(being)
+        await self.everos.refresh(being)
         conversation = await self.committer.commit_and_send(being, partial(self._receive, event))
         if conversation.scrubbing and not conversation.is_void(event.epoch):
             await self.scrubber.scrub(being)  # no turn opens until that is finished

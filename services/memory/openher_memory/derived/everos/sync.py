@@ -46,17 +46,17 @@ class EverOSSync:
         """The stored outbox, with what has been fetched. While EverOS is off, an empty one."""
         return await self._outboxes.get(being) if self._fetcher else Outbox()
 
-    async def prepare(self, being: Being) -> None:
+    async def refresh(self, being: Being) -> None:
         """Bring what has been fetched up to date, as a message arrives. It waits only a moment."""
         if self._fetcher:
             await self._fetcher.refresh(being)
 
-    def look_ahead(self, being: Being, text: str) -> None:
+    def start_search(self, being: Being, text: str) -> None:
         """Start a search, whose result is for the next turn."""
         if self._fetcher:
             self._fetcher.start_search(being, text)
 
-    async def plan(self, being: Being) -> None:
+    async def schedule_run(self, being: Being) -> None:
         """Schedule the sending of new messages."""
         if self._sender:
             await self.schedule.set(being, self._clock())

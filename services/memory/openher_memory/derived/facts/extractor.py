@@ -48,7 +48,7 @@ class _Call(NamedTuple):
 
 
 class FactExtractor:
-    """With no `model`, it only skims. `seconds` is the longest that a call may take."""
+    """With no `model`, it only skims. `call_timeout` is in seconds."""
 
     def __init__(
         self,
@@ -58,17 +58,19 @@ class FactExtractor:
         fact_store: FactStore,
         recall: Recall,
         model: ChatModel | None,
-        seconds: float,
+        call_timeout: float,
     ) -> None:
         self._clock = clock
         self._transcript = transcript
         self._fact_store = fact_store
         self._recall = recall
         self._model = model
-        self._seconds = seconds
-        self.schedule = Schedule(store, clock, "study", seconds=seconds + _CLAIM_MARGIN_SECONDS)
+        self._call_timeout = call_timeout
+        self.schedule = Schedule(
+            store, clock, "study", seconds=call_timeout + _CLAIM_MARGIN_SECONDS
+        )
 
-    async def plan(self, being: Being, turn_number: int = 0) -> None:
+    async def schedule_run(self, being: Being, turn_number: int = 0) -> None:
         """Schedule extraction for after a pause; or at once, after an import or many turns."""
         if turn_number % _MAX_TURNS_WITHOUT_A_PAUSE == 0:
             await self.schedule.set(being, self._clock())
@@ -186,7 +188,7 @@ class FactExtractor:
         try:
             # A model's own limit leaves out pauses of this process. The schedule's claim does not,
             # and the call must end before another replica takes the being over.
-            async with asyncio.timeout(self._seconds):
+            async with asyncio.timeout(self._call_timeout):
                 answer = await complete(model, extraction.request(messages, known, summary))
             extracted = extraction.parse_answer(answer, messages)
         except Exception as error:
@@ -235,7 +237,7 @@ class FactExtractor:
 
         None is from a later message: the summary would take it in, and a removal would miss that.
         """
-        facts = await self._fact_store.at_hand(being, knowledge, similar)
+        facts = await self._fact_store.working_set(being, knowledge, similar)
         known = []
         for fact in selection.related_facts(facts, messages, similar):
             may_be_later = fact.skimmed or knowledge.is_resummarising

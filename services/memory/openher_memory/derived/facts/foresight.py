@@ -33,7 +33,7 @@ def open_loops(
     return sorted((loop for loop in loops if is_open(loop, recent, today, timezone)), key=order)
 
 
-def pending(loops: Sequence[Fact], today: date, timezone: str | None) -> float:
+def urgency(loops: Sequence[Fact], today: date, timezone: str | None) -> float:
     """How pressing the loops are together, from 0 to 1."""
     weights = (0.6 if _due_on(loop, timezone) <= today else 0.15 for loop in loops)
     return min(sum(weights), 1.0)

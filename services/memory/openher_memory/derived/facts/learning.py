@@ -7,7 +7,13 @@ from openher_memory.conversation.state import StoredMessage
 from openher_memory.derived.facts import foresight
 from openher_memory.derived.facts.extraction import Extraction
 from openher_memory.derived.facts.skimming import NAME_FACT
-from openher_memory.derived.facts.state import Fact, Finding, Knowledge, saved, with_findings
+from openher_memory.derived.facts.state import (
+    Fact,
+    Finding,
+    Knowledge,
+    change_of_facts,
+    with_findings,
+)
 from openher_runtime.store import Change
 
 
@@ -28,7 +34,9 @@ def after_skimming(
         for fact in updated
         if fact.is_loop and not foresight.is_open(fact, kept, today, timezone)
     ]
-    return saved(knowledge.but(skimmed=messages[-1].seq), facts, _with_closed(updated, finished))
+    return change_of_facts(
+        knowledge.but(skimmed=messages[-1].seq), facts, _with_closed(updated, finished)
+    )
 
 
 def after_extraction(
@@ -63,7 +71,7 @@ def after_extraction(
     ]
     updated = _with_closed(updated, [*extracted.closed, *still_closed])
     forgotten = [fact.forgotten() for fact in superseded]
-    return saved(knowledge.but(studied=through), facts, [*updated, *forgotten])
+    return change_of_facts(knowledge.but(studied=through), facts, [*updated, *forgotten])
 
 
 def _with_one_name(facts: Sequence[Fact]) -> list[Fact]:

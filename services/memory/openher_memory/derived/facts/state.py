@@ -160,7 +160,9 @@ def _repeated_by(
     return None
 
 
-def saved(knowledge: Knowledge, before: Sequence[Fact], after: Sequence[Fact]) -> Change[Knowledge]:
+def change_of_facts(
+    knowledge: Knowledge, before: Sequence[Fact], after: Sequence[Fact]
+) -> Change[Knowledge]:
     """The change that stores the facts that differ, and updates what the knowledge says of them.
 
     The lists may leave facts out, but none that is in `knowledge.standing`.

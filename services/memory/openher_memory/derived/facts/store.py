@@ -10,7 +10,7 @@ _NEWEST = 100
 
 
 def has_older_facts(knowledge: Knowledge) -> bool:
-    """Whether there are more facts than the newest, which `FactStore.at_hand` always reads."""
+    """Whether there are more facts than the newest, which `FactStore.working_set` always reads."""
     return knowledge.facts > _NEWEST
 
 
@@ -25,7 +25,9 @@ class FactStore:
         """Every fact past seq `after` that is not forgotten."""
         return [fact async for fact in self._documents.all_after(key, Fact, after) if fact.text]
 
-    async def at_hand(self, being: Being, knowledge: Knowledge, also: Iterable[int]) -> list[Fact]:
+    async def working_set(
+        self, being: Being, knowledge: Knowledge, also: Iterable[int]
+    ) -> list[Fact]:
         """The newest facts, those in `knowledge.standing`, and those with the seqs in `also`.
 
         They are all that most changes need, and are as few after years as after a month.
@@ -61,14 +63,14 @@ class FactStore:
     ) -> Knowledge:
         """Load, decide and save atomically.
 
-        `decide` gets every fact or, given the seqs that it is `about`, what `at_hand` reads.
+        `decide` gets every fact or, given the seqs that it is `about`, what `working_set` reads.
         """
 
         async def with_facts(stored: Knowledge | None) -> Change[Knowledge]:
             knowledge = stored or Knowledge()
             if about is None:
                 return decide(knowledge, await self.all(being.key))
-            return decide(knowledge, await self.at_hand(being, knowledge, about))
+            return decide(knowledge, await self.working_set(being, knowledge, about))
 
         change = await self._documents.update(being.key, with_facts)
         return change.document

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from openher_language.dates import is_simple, local_date, period_in
-from openher_memory.derived.facts.state import Fact, Knowledge, saved
+from openher_memory.derived.facts.state import Fact, Knowledge, change_of_facts
 from openher_runtime.store import Change
 
 
-def unlearned(
+def after_removal(
     knowledge: Knowledge,
     facts: Sequence[Fact],
     *,
@@ -29,7 +29,7 @@ def unlearned(
         knowledge = knowledge.but(
             summary=summary, last_summary=(summary, through), resummarised=through
         )
-    return saved(knowledge, facts, _without(facts, set(deleted), ids))
+    return change_of_facts(knowledge, facts, _without(facts, set(deleted), ids))
 
 
 def _without(facts: Sequence[Fact], deleted: set[str], ids: Sequence[str]) -> list[Fact]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from openher_language.sentences import sentences_of
 from openher_memory.conversation.state import StoredMessage
-from openher_memory.derived.provenance.secret import Secret
+from openher_memory.derived.provenance.removed_text import RemovedText
 from openher_memory.derived.search.terms import stem
 from openher_models.embeddings import LocalEmbedder
 
@@ -23,7 +23,7 @@ _WORD = re.compile(r"[^\W_]+")
 _SAME_SUBJECT = 0.35  # if it has a word in common
 _PARAPHRASE = 0.45  # even with no word in common
 _QUOTE = 0.5  # if it has a rare word in common
-_MARGIN = 0.15  # by which a paraphrase is closer to the secret than to what she was answering
+_MARGIN = 0.15  # by which a paraphrase is closer to the removed text than to what she was answering
 
 
 class Echo(NamedTuple):
@@ -40,22 +40,22 @@ class Removed(NamedTuple):
     text: str
     sources: Sequence[StoredMessage]  # the messages that held it
     since: int  # the seq after which she could have known it
-    instead: str = ""  # a correction, whose words are no secret
+    instead: str = ""  # a correction, whose words stay
 
 
-class Tracer:
+class EchoFinder:
     """Collects the `echoes` of a removed text.
 
     Call `note_earlier` for the messages up to `since`, and then `read` with the rest, in order.
     """
 
     def __init__(self, removed: Removed, embedder: LocalEmbedder | None) -> None:
-        self.secret = Secret(removed.text, removed.instead, embedder)
+        self.removed_text = RemovedText(removed.text, removed.instead, embedder)
         self.since = removed.since
         self.echoes: list[Echo] = []
         self._removed = removed
         self._source_ids = {each.id for each in removed.sources}
-        # For each of the secret's stems, the seqs of the remaining messages that hold it.
+        # For each removed stem, the seqs of the remaining messages that hold it.
         self._holders: dict[str, set[int]] = defaultdict(set)
         self._in_view_until = removed.since + _IN_VIEW_FOR
         self._last_user_text = ""
@@ -64,7 +64,7 @@ class Tracer:
         ] = []  # the seqs of the user's messages that are close in meaning
 
     def note_earlier(self, holders: Mapping[str, Iterable[int]]) -> None:
-        """Take in, for each of the secret's words, the seqs up to `since` that hold it."""
+        """Take in, for each removed word, the seqs up to `since` that hold it."""
         sources = {each.seq for each in self._removed.sources}
         for word, seqs in holders.items():
             self._holders[stem(word)] |= set(seqs) - sources
@@ -81,9 +81,9 @@ class Tracer:
     def related(self) -> list[int]:
         """The seqs of the remaining messages that may hold the same thing, the likeliest first."""
         scores: dict[int, float] = dict.fromkeys(self._paraphrases, 0)
-        distinctive = self.secret.distinctive_stems(readable=self.secret.is_readable())
+        distinctive = self.removed_text.distinctive_stems(readable=self.removed_text.is_readable())
         scores.update(self._count_held(distinctive))
-        for stems in self.secret.stems_by_sentence.values():
+        for stems in self.removed_text.stems_by_sentence.values():
             for seq, count in self._count_held(stems).items():
                 share = count / len(stems)
                 if share >= 0.5:
@@ -92,18 +92,18 @@ class Tracer:
 
     def is_borrowed_by(self, fact: str, own_source: str) -> bool:
         """Whether a fact from another message has words that only the removed text can explain."""
-        if not self.secret.stems_in(fact):
+        if not self.removed_text.stems_in(fact):
             return False
-        borrowed = self._unexplained_stems(fact) - self.secret.stems_in(own_source)
+        borrowed = self._unexplained_stems(fact) - self.removed_text.stems_in(own_source)
         if not borrowed:
             return False
-        readable = self.secret.is_readable(fact)
-        if borrowed & self.secret.distinctive_stems(readable=readable):
+        readable = self.removed_text.is_readable(fact)
+        if borrowed & self.removed_text.distinctive_stems(readable=readable):
             return True
-        return readable and self.secret.closeness(fact) >= _PARAPHRASE
+        return readable and self.removed_text.closeness(fact) >= _PARAPHRASE
 
     def _read_users(self, message: StoredMessage) -> None:
-        for each in self.secret.stems_in(message.text):
+        for each in self.removed_text.stems_in(message.text):
             self._holders[each].add(message.seq)
         in_view = message.seq <= self._in_view_until
         if in_view and self._is_paraphrase(message.text, innocent=[self._removed.instead]):
@@ -134,32 +134,34 @@ class Tracer:
         been in her prompt. A cut is for good, so it takes far more evidence than hiding does, and
         is kept small.
         """
-        secret = self.secret
-        shared = secret.stems_in(sentence)
+        removed_text = self.removed_text
+        shared = removed_text.stems_in(sentence)
         if not shared:
             innocent = [self._last_user_text, self._removed.instead]
             return sentence if in_view and self._is_paraphrase(sentence, innocent) else None
         if self._has_another_origin(shared):
             return None
         unexplained = self._unexplained_stems(sentence)
-        if unexplained and (is_reply or secret.is_mostly_in(shared)):
+        if unexplained and (is_reply or removed_text.is_mostly_in(shared)):
             trailing_space = sentence[len(sentence.rstrip()) :]
             return CUT + trailing_space
         if not unexplained and len(shared) == 1 and not in_view:
             return None
 
-        readable = secret.is_readable(sentence)
-        distinctive = unexplained & secret.distinctive_stems(readable=readable)
-        closeness = secret.closeness(sentence) if readable else 0
+        readable = removed_text.is_readable(sentence)
+        distinctive = unexplained & removed_text.distinctive_stems(readable=readable)
+        closeness = removed_text.closeness(sentence) if readable else 0
         if readable and distinctive:
-            quoted = distinctive if closeness >= _QUOTE else distinctive & secret.unknown_stems
+            quoted = (
+                distinctive if closeness >= _QUOTE else distinctive & removed_text.unknown_stems
+            )
             return self._with_words_cut(sentence, quoted)
-        alludes = distinctive or secret.is_mostly_in(shared) or closeness >= _SAME_SUBJECT
+        alludes = distinctive or removed_text.is_mostly_in(shared) or closeness >= _SAME_SUBJECT
         return sentence if alludes else None
 
     def _with_words_cut(self, sentence: str, stems: set[str]) -> str:
         def replacement(word: re.Match[str]) -> str:
-            return CUT if self.secret.whole_words_in(word[0]) & stems else word[0]
+            return CUT if self.removed_text.whole_words_in(word[0]) & stems else word[0]
 
         return _WORD.sub(replacement, sentence)
 
@@ -169,7 +171,7 @@ class Tracer:
 
     def _unexplained_stems(self, text: str) -> set[str]:
         """The stems of its words that the removed text has, and no message that remains."""
-        return {each for each in self.secret.whole_words_in(text) if not self._holders[each]}
+        return {each for each in self.removed_text.whole_words_in(text) if not self._holders[each]}
 
     def _has_another_origin(self, stems: set[str]) -> bool:
         """Whether one earlier message that remains holds them all."""
@@ -178,9 +180,9 @@ class Tracer:
 
     def _is_paraphrase(self, text: str, innocent: Sequence[str]) -> bool:
         """Whether it is close in meaning to the removed text, and less so to the innocent ones."""
-        if not self.secret.words or not self.secret.is_readable(text):
+        if not self.removed_text.words or not self.removed_text.is_readable(text):
             return False
-        closeness = self.secret.closeness(text)
+        closeness = self.removed_text.closeness(text)
         if closeness < _PARAPHRASE:
             return False
-        return closeness > self.secret.closeness(text, innocent) + _MARGIN
+        return closeness > self.removed_text.closeness(text, innocent) + _MARGIN

@@ -11,14 +11,14 @@ import numpy as np
 from openher_contracts.base import Being
 from openher_contracts.memories import Memory
 from openher_language.detection import language_of
+from openher_language.sentences import sentences_of
 from openher_memory.conversation import notices, revisions
 from openher_memory.conversation.outcome import Outcome
 from openher_memory.conversation.state import Conversation, StoredMessage
 from openher_memory.conversation.transcript import Transcript
 from openher_memory.derived.facts.state import Fact
 from openher_memory.derived.facts.store import FactStore
-from openher_memory.derived.provenance.echoes import CUT, Echo, Removed, Tracer
-from openher_memory.derived.provenance.secret import sentences_of
+from openher_memory.derived.provenance.echoes import CUT, Echo, EchoFinder, Removed
 from openher_memory.derived.search.recall import Recall
 from openher_memory.derived.search.terms import content_words, plain_words, stem, telling_words
 from openher_models.embeddings import LocalEmbedder
@@ -55,9 +55,9 @@ class Provenance:
         """Work out a deletion: the messages go with their notices, and her quotes are cut."""
         since = min(each.seq for each in messages)
         text = "\n".join(each.text for each in messages if each.role != "notice")
-        tracer = await self._trace(being, Removed(text, messages, since))
-        borrowers = await self._borrowers(being, tracer, await self.fact_store.all(being.key))
-        echoes = await self._echoes(being, tracer, borrowers.values())
+        finder = await self._trace(being, Removed(text, messages, since))
+        borrowers = await self._borrowers(being, finder, await self.fact_store.all(being.key))
+        echoes = await self._echoes(being, finder, borrowers.values())
         hers = [_after_deletion(echo) for echo in echoes]
         reworded = any(
             new.text and new.text != echo.message.text
@@ -70,7 +70,7 @@ class Provenance:
         if list_related:
             ids = {each.id for each in messages}
             later = [each for each in hers if each.hidden and ids.isdisjoint(each.reply_to)]
-            related = await self._related(being, tracer, list(borrowers.values()), last=later)
+            related = await self._related(being, finder, list(borrowers.values()), last=later)
         return Removal(
             changed=[revisions.tombstone(each) for each in deleted] + hers,
             facts=list(borrowers),
@@ -87,10 +87,10 @@ class Provenance:
         `instead` is the text of a correction, which keeps the fact that it rewords.
         """
         removed = await self._removed_with(being, memory, instead)
-        tracer = await self._trace(being, removed)
+        finder = await self._trace(being, removed)
         others = [each for each in await self.fact_store.all(being.key) if each.id != memory.id]
-        borrowers = await self._borrowers(being, tracer, others)
-        echoes = await self._echoes(being, tracer, borrowers.values())
+        borrowers = await self._borrowers(being, finder, others)
+        echoes = await self._echoes(being, finder, borrowers.values())
         source_ids = {each.id for each in removed.sources}
         siblings = [each for each in others if not source_ids.isdisjoint(each.sources)]
         if isinstance(memory, Fact):  # another fact from its message stays, unless it only quotes
@@ -100,13 +100,15 @@ class Provenance:
         else:
             doomed = siblings
         alike = [
-            each for each in siblings if each not in doomed and tracer.secret.stems_in(each.text)
+            each
+            for each in siblings
+            if each not in doomed and finder.removed_text.stems_in(each.text)
         ]
         hidden = [revisions.hidden(each) for each in removed.sources]
         return Removal(
             changed=hidden + [_out_of_her_sight(echo) for echo in echoes],
             facts=[each.id for each in doomed] + list(borrowers),
-            related=await self._related(being, tracer, [*alike, *borrowers.values()]),
+            related=await self._related(being, finder, [*alike, *borrowers.values()]),
             since=removed.since,
         )
 
@@ -133,33 +135,33 @@ class Provenance:
         sources = {each.id: each for each in found if each and not each.deleted}
         for text in {each.text for each in sources.values()}:
             words = plain_words(text)
-            if holding := await self.recall.holding(being, telling_words(text)):
+            if holding := await self.recall.messages_with(being, telling_words(text)):
                 with_every_word = reduce(np.intersect1d, holding).tolist()
                 for each in await self.transcript.at(being, with_every_word):
                     if each.role == "user" and each.kept and plain_words(each.text) == words:
                         sources[each.id] = each
         return [*sources.values()]
 
-    async def _trace(self, being: Being, removed: Removed) -> Tracer:
-        """Return a tracer that has followed the removed text through all later messages."""
-        tracer = await asyncio.to_thread(Tracer, removed, self.embedder)
-        words = tracer.secret.words
-        holding = await self.recall.holding(being, words, through=removed.since)
+    async def _trace(self, being: Being, removed: Removed) -> EchoFinder:
+        """Return a finder that has followed the removed text through all later messages."""
+        finder = await asyncio.to_thread(EchoFinder, removed, self.embedder)
+        words = finder.removed_text.words
+        holding = await self.recall.messages_with(being, words, through=removed.since)
         earlier = {word: seqs.tolist() for word, seqs in zip(words, holding, strict=True)}
-        await asyncio.to_thread(tracer.note_earlier, earlier)
+        await asyncio.to_thread(finder.note_earlier, earlier)
         seq = removed.since
         while batch := await self.transcript.after(being, seq, _BATCH):
-            await asyncio.to_thread(tracer.read, batch)
+            await asyncio.to_thread(finder.read, batch)
             seq = batch[-1].seq
-        return tracer
+        return finder
 
     async def _borrowers(
-        self, being: Being, tracer: Tracer, facts: Sequence[Fact]
+        self, being: Being, finder: EchoFinder, facts: Sequence[Fact]
     ) -> dict[str, StoredMessage]:
         """Find facts from later messages that took in the removed text: by id, that message."""
         suspects = await asyncio.to_thread(
             lambda: [
-                each for each in facts if each.sources and tracer.is_borrowed_by(each.text, "")
+                each for each in facts if each.sources and finder.is_borrowed_by(each.text, "")
             ]
         )
         found = {}
@@ -167,17 +169,17 @@ class Provenance:
             source = await self.transcript.find(being, fact.sources[0])
             if (
                 source
-                and source.seq > tracer.since
-                and tracer.is_borrowed_by(fact.text, source.text)
+                and source.seq > finder.since
+                and finder.is_borrowed_by(fact.text, source.text)
             ):
                 found[fact.id] = source
         return found
 
     async def _echoes(
-        self, being: Being, tracer: Tracer, on_the_subject: Iterable[StoredMessage]
+        self, being: Being, finder: EchoFinder, on_the_subject: Iterable[StoredMessage]
     ) -> list[Echo]:
-        """Return the tracer's echoes, with her replies to messages about the removed text."""
-        echoes = {echo.message.id: echo for echo in tracer.echoes}
+        """Return the finder's echoes, with her replies to messages about the removed text."""
+        echoes = {echo.message.id: echo for echo in finder.echoes}
         for message in on_the_subject:
             reply = None if message.imported else await self.transcript.reply_to(being, message)
             if reply and reply.kept:
@@ -188,12 +190,12 @@ class Provenance:
     async def _related(
         self,
         being: Being,
-        tracer: Tracer,
+        finder: EchoFinder,
         first: Sequence[Fact | StoredMessage],
         last: Sequence[StoredMessage] = (),
     ) -> list[Memory]:
         """List the user's messages that may hold the same thing, between `first` and `last`."""
-        likeliest = (await asyncio.to_thread(tracer.related))[:_BATCH]
+        likeliest = (await asyncio.to_thread(finder.related))[:_BATCH]
         found = await self.transcript.at(being, likeliest)
         theirs = [each for each in found if each.role == "user" and each.kept]
         memories = [as_memory(each) for each in [*first, *theirs, *last]]

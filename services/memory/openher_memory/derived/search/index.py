@@ -56,7 +56,7 @@ class Speaker(NamedTuple):
     is_user: bool
 
 
-class Item(NamedTuple):
+class IndexEntry(NamedTuple):
     """A message or a fact, ready to be added to an index."""
 
     row: int
@@ -115,7 +115,7 @@ class Indexes:
         before: Progress,
         after: Progress,
         *,
-        add: Sequence[Item] = (),
+        add: Sequence[IndexEntry] = (),
         remove: Sequence[int] = (),
     ) -> None:
         """Remove rows, add items and record the progress, all at once.
@@ -236,7 +236,7 @@ def _rows_matching(db: sqlite3.Connection, term: str) -> Array:
     return np.fromstring(joined or "", np.int64, sep=",")
 
 
-def _add(db: sqlite3.Connection, items: Sequence[Item]) -> None:
+def _add(db: sqlite3.Connection, items: Sequence[IndexEntry]) -> None:
     rows = [
         (item.row, item.traits, None if item.vector is None else pack(item.vector))
         for item in items

@@ -10,7 +10,13 @@ import structlog
 from openher_memory.conversation.state import Conversation, StoredMessage
 from openher_memory.conversation.transcript import Transcript
 from openher_memory.derived.facts.store import FactStore
-from openher_memory.derived.search.index import IndexConflict, Indexes, Item, Progress, Speaker
+from openher_memory.derived.search.index import (
+    IndexConflict,
+    IndexEntry,
+    Indexes,
+    Progress,
+    Speaker,
+)
 from openher_memory.derived.search.ranking import traits_of
 from openher_memory.derived.search.terms import spaced
 from openher_memory.derived.search.vectors import embed
@@ -146,7 +152,7 @@ class Indexer:
         if not messages:
             raise UnreadableState(f"conversation:{key} has lost messages, or just started over")
         vectors = await embed(self._embedding_model, [_searchable_text(each) for each in messages])
-        items = [_item(each, vector) for each, vector in zip(messages, vectors, strict=True)]
+        items = [_entry(each, vector) for each, vector in zip(messages, vectors, strict=True)]
         further = progress._replace(seq=progress.seq + len(messages))
         write = partial(self._indexes.write, key, progress, further, add=items)
         await self._executor.run(write, slow=len(items) > _MAX_QUICK_WRITE)
@@ -170,7 +176,9 @@ class Indexer:
             key,
             progress,
             progress if has_more else progress._replace(edition=knowledge.edition),
-            add=[Item(-seq, texts[seq], each) for seq, each in zip(batch, vectors, strict=True)],
+            add=[
+                IndexEntry(-seq, texts[seq], each) for seq, each in zip(batch, vectors, strict=True)
+            ],
             remove=[-seq for seq in stale],
         )
         await self._executor.run(write, slow=True)
@@ -184,8 +192,8 @@ def _searchable_text(message: StoredMessage) -> str:
     return message.text if message.kept else ""
 
 
-def _item(message: StoredMessage, vector: Embedding | None) -> Item:
+def _entry(message: StoredMessage, vector: Embedding | None) -> IndexEntry:
     speaker = None
     if message.name and message.kept:
         speaker = Speaker(message.name, is_user=message.role == "user")
-    return Item(message.seq, _searchable_text(message), vector, traits_of(message), speaker)
+    return IndexEntry(message.seq, _searchable_text(message), vector, traits_of(message), speaker)

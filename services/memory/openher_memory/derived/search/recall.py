@@ -122,7 +122,7 @@ class Recall:
         self, being: Being, conversation: Conversation, texts: Sequence[str], today: date
     ) -> set[int] | None:
         """The seqs of the facts nearest to each text. `None` if the index cannot tell just now."""
-        update = self.update(being)
+        update = self.update_index(being)
         await asyncio.wait([update], timeout=_BACKGROUND_WAIT_SECONDS)
         if not (update.done() and update.result()):
             return None
@@ -145,7 +145,7 @@ class Recall:
             return None
         return seqs
 
-    async def holding(
+    async def messages_with(
         self, being: Being, words: Sequence[str], *, through: int = MAX_SEQ
     ) -> list[Array]:
         """For each word, the seqs of the messages that hold it and that she can see.
@@ -165,15 +165,15 @@ class Recall:
             holding = [np.concatenate(pair) for pair in zip(indexed, holding, strict=True)]
         return [seqs[(seqs > 0) & (seqs <= through)] for seqs in holding]
 
-    def update(self, being: Being) -> asyncio.Task[bool]:
+    def update_index(self, being: Being) -> asyncio.Task[bool]:
         """Index what is new, in the background. The task says whether it could."""
         return self._indexer.update(being.key)
 
-    async def revise(self, key: str) -> None:
+    async def remove_redacted(self, key: str) -> None:
         """Take what has been redacted out of this replica's index, if it has one."""
         await self._indexer.remove_redacted(key)
 
-    async def revise_all(self) -> None:
+    async def remove_all_redacted(self) -> None:
         """Take what has been redacted out of all of this replica's indexes."""
         await self._indexer.remove_all_redacted()
 
@@ -196,7 +196,7 @@ class Recall:
         """
         progress = await self._indexer.progress(being.key) or Progress()
         if conversation.seq - progress.seq >= _MAX_LAG:
-            self.update(being)
+            self.update_index(being)
         if not through and not knowledge.edition:
             return False
         is_current = (
@@ -207,7 +207,7 @@ class Recall:
         )
         if is_current:
             return True
-        await asyncio.wait([self.update(being)], timeout=wait)
+        await asyncio.wait([self.update_index(being)], timeout=wait)
         return await self._indexer.progress(being.key) is not None
 
     async def _embed_question(

@@ -8,8 +8,6 @@ from openher_language.sentences import sentences_of
 from openher_memory.derived.search.terms import content_words, plain_words, stem, telling_words
 from openher_models.embeddings import Embedding, LocalEmbedder
 
-__all__ = ["Secret", "sentences_of"]
-
 _CODE = re.compile(r"\b(?:[A-Z]{2,}|\d{2,})\b")  # an acronym or a number, however short
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z]\w{2,}")
 _LONG_WORD = 6  # letters: in any language, the commonest words are short
@@ -20,10 +18,10 @@ _MOST_WORDS = 3
 _MOST_SHARE = 0.5
 
 
-class Secret:
+class RemovedText:
     """A text that the user has removed. Its words are compared by their stems.
 
-    The words of a correction, `instead`, are no part of the secret.
+    The words of a correction, `instead`, do not count as removed.
     """
 
     def __init__(self, text: str, instead: str, embedder: LocalEmbedder | None) -> None:
@@ -51,17 +49,17 @@ class Secret:
         self.unknown_stems = _stems(word for word in familiarity if familiarity[word] == "unknown")
 
     def stems_in(self, text: str) -> set[str]:
-        """The secret's stems that the text has."""
+        """Its stems that another text has."""
         if self._stems and self._any_stem.search(unicodedata.normalize("NFKC", text).casefold()):
             return self._stems & _stems(_words_of(text))
         return set()
 
     def whole_words_in(self, text: str) -> set[str]:
-        """The stems of the secret's words that the text has in full, but for a plural's "s"."""
+        """The stems of its words that another text has in full, but for a plural's "s"."""
         return _stems(word for word in _words_of(text) if word.removesuffix("s") in self._singulars)
 
     def is_readable(self, beside: str = "") -> bool:
-        """Whether the embedder knows the secret's language, taken together with another text."""
+        """Whether the embedder knows its language, taken together with another text."""
         if self._embedder is None:
             return False
         return self._embedder.knows_the_language(self._sample + plain_words(beside)[:_SAMPLE_WORDS])
@@ -78,7 +76,7 @@ class Secret:
         )
 
     def closeness(self, text: str, others: Iterable[str] | None = None) -> float:
-        """The highest cosine between a text and any of the secret's sentences, or of `others`."""
+        """The highest cosine between a text and any of its sentences, or of `others`."""
         embedder = self._embedder
         is_full = len(self._vectors) >= _MAX_EMBEDDED + len(self.stems_by_sentence)
         if embedder is None or (is_full and text not in self._vectors):

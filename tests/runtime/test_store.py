@@ -247,6 +247,19 @@ async def test_writers_who_come_during_a_sync_wait_for_the_next_and_share_it():
     assert len(started) == 2
 
 
+async def test_a_patient_writer_shares_the_next_writers_sync_or_gets_its_own_in_the_end():
+    syncs = []
+    group = GroupSync(lambda: syncs.append("sync"))
+    patient = asyncio.create_task(group.wait(patience=600))
+    await asyncio.sleep(0.01)
+    assert (patient.done(), syncs) == (False, [])
+
+    await asyncio.gather(group.wait(), patient)
+    assert len(syncs) == 1
+    await group.wait(patience=0.01)
+    assert len(syncs) == 2
+
+
 async def test_a_long_scan_lets_others_in_between_its_batches():
     lane, order = SerialExecutor("test"), []
 

@@ -45,14 +45,24 @@ class GroupSync:
         self._thread = ThreadPoolExecutor(1, "sync")
         self._one_at_a_time = asyncio.Lock()
         self._next: asyncio.Task[None] | None = None
+        self._start = asyncio.Event()  # the next sync
 
-    async def wait(self) -> None:
-        """Return once all that was written before the call is on the disk."""
+    async def wait(self, *, patience: float = 0) -> None:
+        """Return once all that was written before the call is on the disk.
+
+        With `patience`, first wait up to that many seconds for another caller, to share one sync.
+        """
         if self._next is None:
-            self._next = asyncio.create_task(self._run())
+            self._start = asyncio.Event()
+            self._next = asyncio.create_task(self._run(self._start))
+        if patience:
+            asyncio.get_running_loop().call_later(patience, self._start.set)
+        else:
+            self._start.set()
         await asyncio.shield(self._next)
 
-    async def _run(self) -> None:
+    async def _run(self, start: asyncio.Event) -> None:
+        await start.wait()
         async with self._one_at_a_time:
             self._next = None
             try:

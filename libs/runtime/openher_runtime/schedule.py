@@ -29,9 +29,9 @@ class Schedule:
         self._name = name
         self._claim = timedelta(seconds=seconds)
 
-    async def set(self, being: Being, at: datetime) -> None:
-        """Set or move the time at which a being is due."""
-        await self._store.schedule(self._name, being.model_dump_json(), at)
+    async def set(self, being: Being, at: datetime, *, with_commit: bool = False) -> None:
+        """Set or move a being's due time. `with_commit` says that a commit follows at once."""
+        await self._store.schedule(self._name, being.model_dump_json(), at, with_commit=with_commit)
 
     async def cancel(self, being: Being) -> None:
         await self._store.unschedule(self._name, being.model_dump_json())

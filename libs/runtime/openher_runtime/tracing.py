@@ -27,14 +27,15 @@ def span(name: str, parent: Mapping[str, str] | None = None) -> Iterator[None]:
     own = _tracer.start_span(name, _propagator.extract(parent or {}, context.get_current()))
     if not own.get_span_context().is_valid:
         own = _unrecorded_root()
-    with trace.use_span(
-        own, end_on_exit=True, record_exception=False, set_status_on_exception=False
-    ):
-        try:
-            yield
-        except Exception as error:
-            own.set_status(trace.StatusCode.ERROR, type(error.__cause__ or error).__name__)
-            raise
+    token = context.attach(trace.set_span_in_context(own))
+    try:
+        yield
+    except Exception as error:
+        own.set_status(trace.StatusCode.ERROR, type(error.__cause__ or error).__name__)
+        raise
+    finally:
+        context.detach(token)
+        own.end()
 
 
 def _unrecorded_root() -> trace.Span:

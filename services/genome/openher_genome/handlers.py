@@ -40,15 +40,17 @@ class GenomeHandlers:
         being = event.being
         persona = await self._personas.get(being)
 
-        def step(stored: Genome | None) -> Change[Genome]:
-            return Change(feel(_living(stored, persona, event.turn.generation, event.at), event))
+        async def step(stored: Genome | None) -> Change[Genome]:
+            before = _living(stored, persona, event.turn.generation, event.at)
+            genome = feel(before, event)
+            due = genome.misses_them_at
+            if due and genome is not before and not event.turn.is_outreach:
+                await self._hunger.set(being, due, with_commit=True)
+            return Change(genome)
 
         genome = (await self._genomes.update(being.key, step)).document
-        if genome.attempt != event.turn.attempt:  # a later try has been felt
-            return
-        if not event.turn.is_outreach and (due := genome.misses_them_at):
-            await self._hunger.set(being, due)
-        await self._bus.publish(_felt(event, genome, persona), once=event.turn.id)
+        if genome.attempt == event.turn.attempt:  # or else a later try has been felt
+            await self._bus.publish(_felt(event, genome, persona), once=event.turn.id)
 
     async def on_stored(self, event: TurnStored) -> None:
         """Count an outreach as sent, and work out when she will next miss them."""

@@ -124,13 +124,14 @@ class Bus:
     async def send_frames(self, being: Being, *frames: ServerFrame) -> None:
         """Send frames to the being's open sockets, on whichever gateway. At most once."""
         for frame in frames:
-            await self._broker.publish(frame.model_dump_json().encode(), f"live.{being.key}")
+            await self.client.publish(f"live.{being.key}", frame.model_dump_json().encode())
 
     @asynccontextmanager
     async def receive_frames(self, being: Being, listener: Listener) -> AsyncIterator[None]:
         """Call `listener` with each live frame, and with `None` when some may have been missed.
 
-        This is a plain subscription: a FastStream subscriber is too heavy to make for each socket.
+        Frames bypass FastStream, which would need a subscriber for each socket, and would add
+        headers that are longer than most frames.
         """
 
         async def receive(message: Msg) -> None:

@@ -86,6 +86,7 @@ async def connect_bus(
         security=_security(url, settings),
         logger=None,
         apply_types=False,
+        id_generator=lambda: "0",  # the trace correlates messages, so none needs a UUID
         error_cb=note,
         reconnected_cb=reconnected,
         max_reconnect_attempts=-1,

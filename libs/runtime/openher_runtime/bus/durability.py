@@ -20,11 +20,11 @@ class StreamSync:
         self._store_dir = store_dir
         self._syncs: dict[str, GroupSync] = {}
 
-    async def wait(self, stream: str) -> None:
+    async def wait(self, stream: str, patience: float) -> None:
         """Return once all that the server has acknowledged in a stream is on the disk."""
         if stream not in self._syncs:
             self._syncs[stream] = GroupSync(_StreamFiles(self._store_dir, stream).sync)
-        await self._syncs[stream].wait()
+        await self._syncs[stream].wait(patience=patience)
 
 
 class _StreamFiles:

@@ -8,9 +8,14 @@ from nats.js import JetStreamContext
 from nats.js.api import RawStreamMsg
 from nats.js.errors import APIError, NotFoundError
 
+from openher_contracts.bus.events import TurnPerceived, TurnRecalled
 from openher_runtime.bus.durability import StreamSync
 
 TIMEOUT = 5.0
+
+# The next step of a turn follows these within milliseconds, so they can share its sync.
+_FOLLOWED_AT_ONCE = (TurnPerceived.kind, TurnRecalled.kind)
+_PATIENCE = 0.05
 
 
 class Streams:
@@ -26,7 +31,7 @@ class Streams:
         """Return once the message is on the disk. Consumers get it without that wait."""
         await self._broker.publish(data, subject, headers, stream=stream, timeout=TIMEOUT)
         if self._sync:
-            await self._sync.wait(stream)
+            await self._sync.wait(stream, _PATIENCE if subject.startswith(_FOLLOWED_AT_ONCE) else 0)
 
     async def read(self, stream: str, subject: str, after: int = 0) -> AsyncIterator[RawStreamMsg]:
         """Yield what a stream holds on a subject, oldest first."""

@@ -70,8 +70,13 @@ class Store(Protocol):
 
     async def unschedule(self, index: str, key: str) -> None: ...
 
-    async def schedule(self, index: str, key: str, at: datetime) -> None:
-        """Set or move the time at which `key` is due."""
+    async def schedule(
+        self, index: str, key: str, at: datetime, *, with_commit: bool = False
+    ) -> None:
+        """Set or move the time at which `key` is due. Once it returns, the change is on disk.
+
+        With `with_commit` it need only be so by the end of the next commit, whose sync it shares.
+        """
 
     async def claim_due(self, index: str, now: datetime, until: datetime, limit: int) -> list[str]:
         """Take the keys that are due. They fall due again at `until`, unless settled or moved."""

@@ -195,7 +195,9 @@ class RedisStore:
     async def unschedule(self, index: str, key: str) -> None:
         await self._call("zrem", _due(index), key)
 
-    async def schedule(self, index: str, key: str, at: datetime) -> None:
+    async def schedule(
+        self, index: str, key: str, at: datetime, *, with_commit: bool = False
+    ) -> None:
         await self._call("zadd", _due(index), {key: at.timestamp()})
 
     async def claim_due(self, index: str, now: datetime, until: datetime, limit: int) -> list[str]:

@@ -192,9 +192,12 @@ class SqliteStore:
     async def unschedule(self, index: str, key: str) -> None:
         await self._write("DELETE FROM due WHERE name = ? AND key = ?", index, key)
 
-    async def schedule(self, index: str, key: str, at: datetime) -> None:
+    async def schedule(
+        self, index: str, key: str, at: datetime, *, with_commit: bool = False
+    ) -> None:
         await self._write("REPLACE INTO due VALUES (?, ?, ?)", index, key, at.timestamp())
-        await self._sync.wait()
+        if not with_commit:
+            await self._sync.wait()
 
     async def claim_due(self, index: str, now: datetime, until: datetime, limit: int) -> list[str]:
         sql = """UPDATE due SET at = ? WHERE rowid IN (

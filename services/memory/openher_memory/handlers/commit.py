@@ -71,11 +71,11 @@ class Committer:
     async def _schedule(self, being: Being, before: Conversation, after: Conversation) -> None:
         """Schedule what must follow a change. It is done first, in case this process then dies."""
         if after.revision != before.revision:
-            await self.scrubs.set(being, self.clock() + SCRUB_AGAIN_AFTER)
+            await self.scrubs.set(being, self.clock() + SCRUB_AGAIN_AFTER, with_commit=True)
         old = turn_taking.deadline(before, self.turn_timeout)
         new = turn_taking.deadline(after, self.turn_timeout)
         if new and (old is None or new < old):  # a later one is set when the old one falls due
-            await self.deadlines.set(being, new)
+            await self.deadlines.set(being, new, with_commit=True)
 
     async def _start_turn(self, being: Being, conversation: Conversation, opened: OpenTurn) -> None:
         """Publish `turn.recalled`, in the trace of the newest message that the turn answers."""

@@ -58,7 +58,7 @@ async def test_a_server_that_has_failed_to_write_takes_messages_again(tmp_path, 
     """A limit on the size of its files stands in for a full disk."""
     monkeypatch.setattr(module, "SILENCE_SECONDS", 1)
     monkeypatch.setattr(module, "PROBE_SECONDS", 0.1)
-    monkeypatch.setattr("openher_runtime.bus.streams.TIMEOUT", 0.5)
+    monkeypatch.setattr("openher_runtime.bus.connection.JETSTREAM_SECONDS", 0.5)
     event = TurnReceived(being=BEING, at=START, id="a", text="long " * 3000)
     async with (
         private_nats(tmp_path) as server,

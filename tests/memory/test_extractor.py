@@ -42,7 +42,7 @@ def chat():
 async def extractor(runtime, clock, past, chat, tmp_path):
     recall = Recall(past.transcript, past.fact_store, Indexes(tmp_path / "index"), None)
     extractor = FactExtractor(
-        runtime.store, clock, past.transcript, past.fact_store, recall, chat, seconds=60
+        runtime.store, clock, past.transcript, past.fact_store, recall, chat, call_timeout=60
     )
     extractor.schedule = AsyncMock()
     yield extractor

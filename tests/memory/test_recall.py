@@ -122,7 +122,7 @@ async def test_words_are_looked_up_in_indexed_and_newer_messages_alike(recall, p
 
 
 async def test_keywords_still_work_while_embeddings_are_down(replica, past):
-    await replica().update(past.being)
+    await replica().update_index(past.being)
 
     assert await search(replica(BrokenEmbedder()), past, "bees") == ["I keep bees"]
 

@@ -3,11 +3,15 @@ import time
 from functools import partial
 
 import pytest
+from nats.aio.msg import Msg
+from nats.js.api import StreamSource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from structlog.testing import capture_logs
 
 from openher_contracts.base import Being
+from openher_contracts.being_events import Erased
 from openher_contracts.bus.commands import StoreUpload
 from openher_contracts.bus.events import ProfileChanged, TurnPerceived, TurnReceived
 from openher_contracts.bus.queries import ReadStatus
@@ -222,6 +226,28 @@ async def test_a_request_and_its_reply_may_be_larger_than_a_nats_message(bus):
 
     await on_request(bus, echo)
     assert await bus.request(Echo(being=BEING, id="a", file=file)) == file
+
+
+async def test_being_events_reach_an_operators_mirror(bus):
+    jetstream = bus.streams.jetstream
+    await jetstream.add_stream(name="COPY", mirror=StreamSource(topology.BEINGS))
+    await bus.publish_being_events(Erased(id="a", subject="her", time=START))
+
+    async def mirrored():
+        return (await jetstream.stream_info("COPY")).state.messages
+
+    assert await eventually(mirrored) == 1
+
+
+async def test_an_ack_that_fails_is_logged(bus, monkeypatch):
+    async def fail(message):
+        raise ConnectionError
+
+    monkeypatch.setattr(Msg, "ack", fail)
+    with capture_logs() as logged:
+        await on_event(bus, "critic", into([]))
+        await bus.publish(received("a"))
+        assert (await eventually(lambda: logged))[0]["event"] == "delivery interrupted"
 
 
 async def test_a_query_that_nobody_can_answer_is_unavailable(bus):

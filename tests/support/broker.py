@@ -20,11 +20,19 @@ from openher_runtime.store import using_store
 from tests.support.system import START
 
 
+class MemoryJetStream:
+    def __init__(self, broker):
+        self._broker = broker
+
+    async def publish(self, subject, data, headers):
+        await self._broker.publish(data, subject, headers)
+
+
 class MemoryBus(Bus):
     """Also keeps all that was published in `events`, `being_events` and `frames`."""
 
     def __init__(self, broker):
-        super().__init__(broker, Streams(broker, jetstream=None), retention=None)
+        super().__init__(broker, Streams(MemoryJetStream(broker)), retention=None)
         broker.connection.new_inbox = Mock()  # the test broker's stand-in would be a coroutine
         self.events = []
         self.being_events = []

@@ -4,14 +4,12 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from openher_runtime.clock import SimulatedClock
-
 CUT_OFF_JSON = '{"facts":[{"text":"They ke'
 
 
 def starting(at):
     """Mark a test whose own system's clock starts at this time."""
-    options = {"clock": SimulatedClock(datetime.fromisoformat(at))}
+    options = {"start": datetime.fromisoformat(at)}
     return pytest.mark.parametrize("system_options", [options], ids=[at])
 
 

@@ -112,6 +112,7 @@ async def running_system(
     *,
     model_timeout=None,
     clock=None,
+    start=START,
     embedding_model=None,
     media_providers=None,
     **settings,
@@ -126,7 +127,7 @@ async def running_system(
                     data_dir=folder,
                     **{"ai_notices": False, "drain_seconds": 1} | settings,
                 ),
-                clock or SimulatedClock(START),
+                clock or SimulatedClock(start),
             ) as runtime,
             run_services(
                 runtime,

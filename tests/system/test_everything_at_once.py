@@ -72,5 +72,5 @@ async def test_so_too_while_services_and_servers_are_killed(tmp_path, model, see
                 await replica.start()
         await fleet.ready()
         parrot.flaky = False
-        await asyncio.sleep(12)  # a removal that was cut off is finished by its alarm
+        await asyncio.sleep(12)  # a removal that was cut off is finished from its schedule
         await everything.check(model)

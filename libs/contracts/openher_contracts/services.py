@@ -13,7 +13,8 @@ class Service(NamedTuple):
     # What it stores for each being. With any documents it is an owner of data.
     documents: tuple[str, ...] = ()
     schedules: tuple[str, ...] = ()
-    # A turn does not need it, so `OPENHER_SERVICES_OFF` may name it.
+    # A turn does not need it, so `OPENHER_SERVICES_OFF` may name it. While it is off it hears of
+    # no removal but a start over, so it must store no text.
     optional: bool = False
 
 

@@ -61,7 +61,7 @@ class Schedule:
         try:
             return await self._store.claim_due(self._name, now, until, limit)
         except Exception as error:
-            log.warning("alarms unread", alarms=self._name, exc_info=error)
+            log.warning("schedule unread", schedule=self._name, exc_info=error)
             return []
 
     async def _handle(self, handler: Handler, key: str, claimed_until: datetime) -> None:
@@ -70,4 +70,4 @@ class Schedule:
             await handler(Being.model_validate_json(key))
             await self._store.settle(self._name, key, claimed_until)
         except Exception as error:
-            log.warning("alarm failed", alarms=self._name, exc_info=error)
+            log.warning("scheduled work failed", schedule=self._name, exc_info=error)

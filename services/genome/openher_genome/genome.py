@@ -58,7 +58,7 @@ def feel(genome: Genome, event: TurnRecalled) -> Genome:
     before = genome.mind if first_try else genome.before
     crystals = genome.crystals
     replies = [line for line in event.context.history if line.role == "being"]
-    if first_try and genome.number and replies and not turn.is_outreach:
+    if first_try and genome.number and replies and turn.cause == "message":
         engine = birth.temperament.engine_params
         reward = mind.reward_of(reading)
         crystals = style.crystallised(
@@ -66,7 +66,7 @@ def feel(genome: Genome, event: TurnRecalled) -> Genome:
         )
     noise = np.random.default_rng([int(event.being.key, 16), turn.number]).standard_normal(SIGNALS)
     now = mind.after_silence(mind.no_later_than(before, event.at), birth, until=event.at)
-    if not turn.is_outreach:
+    if turn.cause == "message":
         now = mind.after_message(now, birth, reading, event.relationship)
     now = mind.respond(now, birth, reading.perception, event.relationship, noise)
     return Genome(

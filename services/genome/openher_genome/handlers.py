@@ -44,7 +44,7 @@ class GenomeHandlers:
             before = _living(stored, persona, event.turn.generation, event.at)
             genome = feel(before, event)
             due = genome.misses_them_at
-            if due and genome is not before and not event.turn.is_outreach:
+            if due and genome is not before and event.turn.cause == "message":
                 await self._hunger.set(being, due, with_commit=True)
             return Change(genome)
 
@@ -55,7 +55,7 @@ class GenomeHandlers:
     async def on_stored(self, event: TurnStored) -> None:
         """Count an outreach as sent, and work out when she will next miss them."""
         key = event.being.key
-        if event.turn.is_outreach and (known := await self._genomes.get(key)):
+        if event.turn.cause == "outreach" and (known := await self._genomes.get(key)):
             await self._genomes.update(
                 key, lambda now: Change(reached_out(now or known, event.turn))
             )
@@ -112,7 +112,7 @@ def _newborn(persona: Persona, generation: int, at: datetime) -> Genome:
 
 
 def _felt(event: TurnRecalled, genome: Genome, persona: Persona) -> TurnFelt:
-    if event.turn.is_outreach:
+    if event.turn.cause == "outreach":
         moment = style.MOMENTS["reaching_out"]
     else:
         moment = style.point_of(event.reading.perception)
@@ -124,5 +124,5 @@ def _felt(event: TurnRecalled, genome: Genome, persona: Persona) -> TurnFelt:
         state=genome.state(event.relationship),
         context=event.context,
         examples=style.nearest(persona.examples, genome.crystals, moment, temperament, event.at),
-        shifted=genome.mind.upset == 1 and not event.turn.is_outreach,
+        shifted=genome.mind.upset == 1 and event.turn.cause == "message",
     )

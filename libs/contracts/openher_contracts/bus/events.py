@@ -48,10 +48,6 @@ class Turn(Contract):
     cause: Cause = Field(default_factory=_cause_of_older_turn)
 
     @property
-    def is_outreach(self) -> bool:
-        return self.cause == "outreach"
-
-    @property
     def id(self) -> str:
         """Unique among one being's tries."""
         return digest(str(self.attempt), str(self.opened_at.timestamp()))

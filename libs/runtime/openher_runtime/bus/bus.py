@@ -16,7 +16,6 @@ from openher_contracts.bus.broadcasts import Broadcast
 from openher_contracts.bus.events import Event
 from openher_contracts.bus.requests import Answer, Request
 from openher_contracts.frames import ServerFrame
-from openher_runtime.bus import topology
 from openher_runtime.bus.chunking import receive_chunks, send_in_chunks
 from openher_runtime.bus.heartbeat import expect_heartbeats
 from openher_runtime.bus.replies import raise_if_error
@@ -55,22 +54,20 @@ class Bus:
     async def publish(self, event: Event, *, once: str | None = None) -> None:
         """Store an event for the services that hear it. Those that share a `once` count as one."""
         id = f"{event.subject}.{once}" if once else None
-        await self._append(topology.stream_of(event.kind), event.kind, event.subject, event, id)
+        await self._append(event.kind, event.subject, event, id)
 
     async def publish_being_events(self, *events: BeingEvent) -> None:
         """Publish CloudEvents on `being.>` for outside subscribers."""
         await asyncio.gather(
-            *(self._append(topology.BEINGS, each.type, each.type, each, each.id) for each in events)
+            *(self._append(each.type, each.type, each, each.id) for each in events)
         )
 
-    async def _append(
-        self, stream: str, kind: str, subject: str, event: Contract, id: str | None
-    ) -> None:
+    async def _append(self, kind: str, subject: str, event: Contract, id: str | None) -> None:
         headers = trace_headers()
         if id:
             headers["Nats-Msg-Id"] = id
         try:
-            await self.streams.append(stream, subject, event.model_dump_json().encode(), headers)
+            await self.streams.append(subject, event.model_dump_json().encode(), headers)
         except (nats.errors.Error, TimeoutError) as error:
             raise Unavailable(f"the bus did not take {kind} ({describe(error)})") from None
 

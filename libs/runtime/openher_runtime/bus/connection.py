@@ -1,10 +1,12 @@
 """Reaches NATS, with the operator's credentials and TLS, and stays connected."""
 
 import asyncio
+import logging
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import nats.errors
@@ -16,15 +18,24 @@ from nats.aio.client import Client
 from openher_runtime.bus import topology
 from openher_runtime.bus.bus import Bus
 from openher_runtime.bus.retention import Retention
-from openher_runtime.bus.streams import TIMEOUT, Streams
+from openher_runtime.bus.streams import Streams
 from openher_runtime.errors import SetupError
 from openher_runtime.retries import until_it_works
 from openher_runtime.settings import Settings
 from openher_runtime.tasks import running
 
+JETSTREAM_SECONDS = 5.0
 _NATS_ERRORS = (nats.errors.Error, TimeoutError)
 
 log = structlog.get_logger()
+
+
+class _FailedAcks:
+    """FastStream's logger. It passes on only a failed ack, since the rest may quote a user."""
+
+    def log(self, level: int, msg: Any, /, *, exc_info: Any = None, extra: Any = None) -> None:
+        if level == logging.CRITICAL:
+            log.warning("delivery interrupted", exc_info=exc_info)
 
 
 def _servers(url: str) -> list[str]:
@@ -84,7 +95,7 @@ async def connect_bus(
     broker = NatsBroker(
         _servers(url),
         security=_security(url, settings),
-        logger=None,
+        logger=_FailedAcks(),
         apply_types=False,
         id_generator=lambda: "0",  # the trace correlates messages, so none needs a UUID
         error_cb=note,
@@ -100,7 +111,7 @@ async def connect_bus(
             async with asyncio.timeout(patience):
                 client = await broker.connect()
                 stack.push_async_callback(_close, client)
-                streams = Streams(broker, client.jetstream(timeout=TIMEOUT), store_dir)
+                streams = Streams(client.jetstream(timeout=JETSTREAM_SECONDS), store_dir)
                 retention = Retention(streams, settings)
                 bus = Bus(broker, streams, retention)
                 # A cluster takes a while to choose its leaders.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from nats.aio.msg import Msg
 
 from openher_runtime.bus.streams import Streams
-from openher_runtime.bus.topology import DEAD, stream_of
+from openher_runtime.bus.topology import DEAD
 from openher_runtime.logs import describe
 from openher_runtime.tracing import trace_id
 
@@ -29,7 +29,7 @@ class DeadLetter(NamedTuple):
 async def add(streams: Streams, service: str, message: Msg, error: Exception) -> None:
     at = datetime.now(UTC).isoformat(timespec="seconds")
     headers = {"Error": describe(error), "At": at, "Trace": trace_id() or "-"}
-    await streams.append(DEAD, f"dead.{service}.{message.subject}", message.data, headers)
+    await streams.append(f"dead.{service}.{message.subject}", message.data, headers)
 
 
 async def read(streams: Streams) -> AsyncIterator[DeadLetter]:
@@ -49,7 +49,7 @@ async def read(streams: Streams) -> AsyncIterator[DeadLetter]:
 
 async def replay(streams: Streams, letters: Sequence[DeadLetter]) -> None:
     """Publish the events again, for all who hear them. Two services' copies of one go as one."""
-    for letter in {(each.subject, each.data): each for each in letters}.values():
-        await streams.append(stream_of(letter.kind), letter.subject, letter.data, {})
+    for subject, data in dict.fromkeys((each.subject, each.data) for each in letters):
+        await streams.append(subject, data, {})
     for letter in letters:
         await streams.delete(DEAD, letter.number)

@@ -107,9 +107,11 @@ class ConsumerFeeder(Feeder):
         self._pull_subject = f"$JS.API.CONSUMER.MSG.NEXT.{consumer.stream}.{consumer.name}"
         self._credit = 0
         self._needs_credit = asyncio.Event()
+        self._pulling: asyncio.Task[None] | None = None
 
     async def unsubscribe(self) -> None:
-        self._pulling.cancel()
+        if self._pulling:
+            self._pulling.cancel()
         await super().unsubscribe()
 
     async def drain(self, seconds: float) -> list[Msg]:

@@ -13,7 +13,7 @@ from openher_runtime.bus.streams import Streams
 from openher_runtime.bus.topology import Consumer
 
 _AROUND_REQUESTS = [middleware.TraceRequest, middleware.SendHeartbeats, middleware.Chunk]
-_REQUESTS_AT_ONCE = 2048  # of each kind
+_REQUESTS_AT_ONCE = 512  # of each kind, so that slow ones hold up no others
 _REQUEST_DRAIN_SECONDS = 2
 
 

@@ -64,6 +64,8 @@ class Scrubber:
             return outcome.followed_by(await then(outcome.conversation)) if then else outcome
 
         await self.committer.commit_and_send(being, finish)
+        if scrubbed.erased:  # that commit dropped her old pseudonyms
+            await self.store.purge()
         return everos_outcome
 
     async def _scrub_everything(

@@ -33,6 +33,8 @@ SERVICES = {
                 "notice.raised",
                 "outreach.requested",
             ),
+            # Stored names cannot change. `knowledge` holds facts, `study` extracts them, and
+            # `forgetting` finishes scrubs.
             documents=("conversation", "knowledge", "media", "everos"),
             schedules=("turn-deadlines", "study", "forgetting", "everos"),
         ),

@@ -132,6 +132,9 @@ class Forget(Command[Done]):
     Memory sends it after each removal, and every other owner of data answers it. Where the
     messages are too many to list, all from `from_seq` to `through_seq` count. Turns up to `attempt`
     may still be on their way, and are void.
+
+    So an owner stores each turn's `generation` with its data, and deletes data with a lower one.
+    The command comes again ten seconds later, for whatever a late event has written meanwhile.
     """
 
     kind = "{service}.forget"

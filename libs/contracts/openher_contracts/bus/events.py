@@ -91,7 +91,7 @@ class TurnPerceived(MessageEvent):
 
 
 class TurnEvent(Event):
-    """An event about one try at a turn. Void once memory has closed that try."""
+    """An event about one try at a turn. Until its reply is stored, memory can close it as void."""
 
     turn: Turn
 

@@ -148,7 +148,8 @@ class Exported(Contract):
 class Export(Query[Exported]):
     """Every owner of data answers it with all that it keeps of a being.
 
-    Messages and files have no bound, so they are read a page at a time instead.
+    Messages and files have no bound, so they are read a page at a time instead. An optional service
+    names its parts after its kinds of document, which is how they are exported while it is off.
     """
 
     kind = "{service}.export_data"

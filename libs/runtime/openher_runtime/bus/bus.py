@@ -52,7 +52,10 @@ class Bus:
     # Events
 
     async def publish(self, event: Event, *, once: str | None = None) -> None:
-        """Store an event for the services that hear it. Those that share a `once` count as one."""
+        """Store an event for the services that hear it.
+
+        Those that share a `once` within two minutes, which is NATS's window, are stored as one.
+        """
         id = f"{event.subject}.{once}" if once else None
         await self._append(event.kind, event.subject, event, id)
 

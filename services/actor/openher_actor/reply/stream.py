@@ -52,6 +52,7 @@ class Draft:
         await self._show(words)
 
     async def _show(self, words: str) -> None:
+        """Send what is new in `words` as a delta, or start a new draft if they have changed."""
         async with self._showing:
             if self._shown.startswith(words):
                 return

@@ -140,6 +140,7 @@ class SocketEndpoint:
         return None
 
     async def _take_message(self, socket: WebSocket, being: Being, writer: SocketWriter) -> None:
+        """Read the client's next frame, pass it to `Admission`, and say if it was accepted."""
         frame = await receive_frame(socket)
         async with writer.live_frames_lock:  # `accepted` comes before all that the message causes
             async with self._shares.of(being.user).queue("message").job():

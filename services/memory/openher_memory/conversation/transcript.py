@@ -26,6 +26,8 @@ class StoredPage(NamedTuple):
 
 
 class Transcript:
+    """A being's messages, and the `Conversation` that is committed together with them."""
+
     def __init__(self, store: Store) -> None:
         self._documents = Documents(store, "conversation", Conversation)
 

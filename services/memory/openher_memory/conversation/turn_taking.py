@@ -128,7 +128,7 @@ def answer(
     now: datetime,
     stored: StoredMessage | None = None,
 ) -> Outcome:
-    """Store and send a reply, unless its turn was given up. One already `stored` is sent again."""
+    """Add a reply and close its turn, if that is still open. Send it, or the one `stored`."""
     conversation = _without_expired_outreach(conversation, now)
     reply = stored
     entries = []
@@ -150,7 +150,7 @@ def is_reply_held_back(conversation: Conversation, turn: Turn) -> bool:
 def send_reply(
     conversation: Conversation, event: TurnReplied, reply: StoredMessage | None
 ) -> Outcome:
-    """Tell the user and the other services of a stored reply, unless it has been deleted."""
+    """Return the frames and events that tell of a stored reply, unless it has been deleted."""
     if reply is None or reply.deleted:
         return proceed(conversation)
     return Outcome(

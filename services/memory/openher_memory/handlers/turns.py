@@ -51,6 +51,7 @@ class TurnHandlers:
             await self.scrubber.scrub(being)  # no turn opens until that is finished
 
     async def _receive(self, event: TurnReceived, conversation: Conversation) -> Outcome:
+        """Decide on a message that may be new, a retry, a redelivery or an edit."""
         if conversation.is_void(event.epoch):
             return Outcome(conversation, frames=[STARTED_OVER.but(id=event.id)])
         stored = await self.transcript.copy_of(event, conversation)
@@ -130,6 +131,7 @@ class TurnHandlers:
     async def _answer(
         self, event: TurnReplied, conversation: Conversation, *, is_wanted: bool
     ) -> Outcome:
+        """Decide on a reply. A closed turn stores nothing, so a redelivery only sends again."""
         now = self.clock()
         if not conversation.holds(event.turn):
             stored = await self.transcript.find(event.being, event.turn.id)

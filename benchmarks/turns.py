@@ -11,7 +11,6 @@ import numpy as np
 from benchmarks.past import give_history
 from benchmarks.stand_in import (
     CHARACTERS_A_TOKEN,
-    cpu_seconds,
     instant,
     megabytes,
     system,
@@ -42,16 +41,6 @@ async def under_load(history):
         return spread(await crowd(up.url, tokens, 8, every=5))
 
 
-async def cost(up, model, groups):
-    """Each group of users takes ten turns, after which she takes notes."""
-    before, calls, waits = cpu_seconds(up), len(model.studies), []
-    for tokens in groups:
-        waits += [*await crowd(up.url, tokens, 10)]
-    await until_quiet(up)
-    spent, notes = cpu_seconds(up) - before, len(model.studies) - calls
-    return f"{spent / len(waits) * 1000:.1f} ms, with notes in {notes / len(waits):.0%} of turns"
-
-
 async def calls_a_turn(up, model, tokens):
     """The dearest pace: a pause after every five turns, long enough for her to take notes."""
     model.requests.clear()
@@ -77,14 +66,9 @@ async def measure(_):
         yield "Her prompt", prompt_size(model.prompts[40:])
         yield "The critic's prompt", prompt_size([*filter(is_critic, model.requests)][40:])
         yield "Model calls a turn, with background work", await calls_a_turn(up, model, tokens[:20])
-        yield (
-            "CPU a turn, one at a time",
-            await cost(up, model, [[each] for each in tokens[:20]] * 3),
-        )
-        yield (
-            "CPU a turn, 20 users at once",
-            await cost(up, model, [tokens[:20], tokens[20:40]] * 3),
-        )
+        for group in [[each] for each in tokens[:20]] * 3 + [tokens[:20], tokens[20:40]] * 3:
+            await crowd(up.url, group, 10)
+        await until_quiet(up)
         yield "Memory after those 2,300 turns", f"{(before := megabytes(up)):.0f} MB"
         for start in range(0, len(tokens), 20):
             await crowd(up.url, tokens[start : start + 20], 2)

@@ -2,8 +2,11 @@
 
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
+import yaml
 
 from openher_cli import doctor
 from openher_contracts.services import SERVICES
@@ -17,6 +20,21 @@ from tests.support.servers import free_port
 
 def test_every_service_can_be_started():
     assert system.WIRING.keys() == SERVICES.keys()
+
+
+def test_every_service_is_packaged_deployed_and_held_to_the_import_rules():
+    root = Path(__file__).parents[2]
+    tool = tomllib.loads((root / "pyproject.toml").read_text())["tool"]
+    packaged = {Path(each).name for each in tool["hatch"]["build"]["targets"]["wheel"]["packages"]}
+    independence, layers, *_ = tool["importlinter"]["contracts"]
+    packages = {f"openher_{name}" for name in SERVICES}
+
+    assert packages <= packaged == set(tool["importlinter"]["root_packages"])
+    assert packages == set(independence["modules"])
+    assert packages in [set(layer.split(" | ")) for layer in layers["layers"]]
+    assert set(SERVICES) <= set(
+        yaml.safe_load((root / "deploy/compose.yml").read_text())["services"]
+    )
 
 
 def test_doctor_can_check_every_kind_of_document_that_a_service_keeps():

@@ -20,6 +20,7 @@ from openher_contracts.bus.queries import (
 from openher_contracts.bus.requests import Done
 from openher_contracts.memories import Forgotten
 from openher_contracts.messages import Message
+from openher_contracts.services import SERVICES
 from openher_contracts.vocabulary import BeingState, Drives, Relationship, Signals
 from openher_runtime.errors import Declined
 from tests.support.system import START
@@ -62,7 +63,9 @@ class MemoryStandIn:
             _exporting(facts=[]),
         )
         await bus.stand_in("genome", _read_state, _exporting(genome=None))
-        await bus.stand_in("proactive", _exporting())
+        for owner in SERVICES.values():
+            if owner.documents and owner.name not in ("memory", "genome"):
+                await bus.stand_in(owner.name, _exporting())
 
     async def _status(self, query: ReadStatus):
         seq = len(self.messages[query.being.persona])

@@ -78,7 +78,10 @@ class System:
         self.clock = self.runtime.clock
 
     async def skip(self, **duration):
-        """Let work under way finish, move the clock, and let what that causes finish."""
+        """Let work under way finish, move the clock, and let what that causes finish.
+
+        It is slow without the `quick_schedules` fixture.
+        """
         await self._until_idle()
         self.clock.skip(timedelta(**duration))
         await self._until_idle()

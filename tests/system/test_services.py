@@ -1,7 +1,12 @@
 """The list of services against the running system, and a service that is switched off."""
 
+import asyncio
+
 import pytest
 
+from openher_contracts.bus.commands import Forget
+from openher_contracts.bus.queries import Export
+from openher_contracts.bus.requests import Done
 from openher_contracts.services import SERVICES
 from openher_runtime.bus import retention, topology
 from openher_runtime.errors import SetupError
@@ -36,6 +41,30 @@ async def test_the_list_names_only_events_that_are_handled_and_all_that_is_store
     documents, schedules = await kept(own_system, user)
     assert documents <= {kind for each in SERVICES.values() for kind in each.documents}
     assert schedules <= {name for each in SERVICES.values() for name in each.schedules}
+
+
+@pytest.mark.parametrize("owner", [each.name for each in SERVICES.values() if each.documents])
+async def test_every_owner_of_data_answers_export_and_forget(system, user, owner):
+    bus = system.runtime.bus
+    assert (await bus.request(Export(being=user.being), to=owner)).parts
+    if owner != "memory":  # which sends it
+        order = Forget(being=user.being, generation=1, from_seq=0, through_seq=0, attempt=0)
+        assert await bus.request(order, to=owner) == Done()
+
+
+async def test_switched_on_again_she_writes_once_to_someone_who_talked_meanwhile(tmp_path, model):
+    async with running_system(tmp_path, model, None, services_off="proactive") as system:
+        user = system.user("someone")
+        await user.call("PATCH", "/v1/me", json={"quiet_hours": None, "outreach": True})
+        await user.say("hello")
+        await system.skip(days=10)
+        await asyncio.sleep(5 * retention.SWEEP_SECONDS)
+        clock = system.clock
+
+    async with running_system(tmp_path, model, None, clock=clock) as system:
+        await system.skip(seconds=1)
+        history = await system.user("someone").history()
+    assert [bool(each["reply_to"]) for each in history if each["role"] == "being"] == [True, False]
 
 
 async def test_a_service_that_is_off_stalls_nothing_and_its_data_is_still_the_users(

@@ -74,6 +74,7 @@ class GenomeHandlers:
             being=being,
             at=now,
             attempt=genome.attempt,
+            number=genome.number,
             hunger=metabolism.frustration[CONNECTION],
             unanswered=metabolism.unanswered,
         )

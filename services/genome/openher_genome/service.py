@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
+from openher_contracts.bus.events import DriveTick
 from openher_genome.genome import Genome
 from openher_genome.handlers import GenomeHandlers
 from openher_runtime.bus import Router
@@ -28,5 +29,8 @@ async def serve(runtime: Runtime) -> AsyncIterator[None]:
     router.on_request(handlers.export)
     await runtime.bus.serve(router)
 
-    async with running(hunger.run(handlers.on_hunger_due)):
+    # While no service would hear a tick, those who miss the user stay due.
+    is_heard = any(DriveTick.kind in service.hears for service in runtime.settings.services)
+    work = [hunger.run(handlers.on_hunger_due)] if is_heard else []
+    async with running(*work):
         yield

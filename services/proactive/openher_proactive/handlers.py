@@ -6,7 +6,7 @@ from datetime import timedelta
 from openher_contracts.base import Being
 from openher_contracts.bus.commands import Forget
 from openher_contracts.bus.events import DriveTick, OutreachRequested, ProfileChanged, TurnStored
-from openher_contracts.bus.queries import Export, Exported, ReadProfile
+from openher_contracts.bus.queries import Export, Exported, ReadProfile, ReadStatus
 from openher_contracts.bus.requests import Done
 from openher_proactive import policy
 from openher_proactive.policy import Longing, Wait, Write
@@ -40,6 +40,10 @@ class ProactiveHandlers:
 
     async def on_tick(self, event: DriveTick) -> None:
         longing = await self._update(event.being, lambda old: policy.after_tick(old, event))
+        if longing.turns < event.number:  # that turn failed, or came while this service was off
+            status = await self._bus.request(ReadStatus(being=event.being))
+            turns = min(status.replies, event.number)
+            longing = await self._update(event.being, lambda old: policy.with_turns(old, turns))
         await self._consider(event.being, longing)
 
     async def on_profile_changed(self, event: ProfileChanged) -> None:

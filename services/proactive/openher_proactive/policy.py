@@ -65,6 +65,11 @@ def after_tick(longing: Longing, tick: DriveTick) -> Longing:
     return longing.but(hungry=tick.attempt, unanswered=tick.unanswered)
 
 
+def with_turns(longing: Longing, turns: int) -> Longing:
+    """Count stored turns that were not heard of."""
+    return longing.but(turns=turns) if turns > longing.turns else longing
+
+
 def after_request(longing: Longing, now: datetime) -> Longing:
     return longing.but(requests=longing.requests + 1, requested_at=now)
 

@@ -17,13 +17,16 @@ _HOW_TO_GET_THE_PICTURE = (
 )
 
 
-def preview(persona: Persona, picture: Path | None) -> None:
-    picture = picture or Path(f"{persona.id}.png")
+def preview(persona: Persona, named: Path | None) -> None:
+    """Print the tables, and save a picture. It is an error only if a `named` one cannot be."""
+    picture = named or Path(f"{persona.id}.png")
     if picture.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise SetupError("The picture's name must end in .png, .svg or .pdf.")
     life = simulate(born(persona.birth_seed, persona.genome_seed), MAX_UNANSWERED)
     _print_tables(persona.name, life)
     if find_spec("matplotlib") is None:
+        if named:
+            raise SetupError(_HOW_TO_GET_THE_PICTURE)
         print(f"\n{_HOW_TO_GET_THE_PICTURE}")
         return
 

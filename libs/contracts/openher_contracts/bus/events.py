@@ -165,6 +165,7 @@ class DriveTick(Event):
     kind = "drive.tick"
 
     attempt: int
+    number: int = 0  # of that attempt's turn
     hunger: float
     unanswered: int
 

@@ -37,6 +37,7 @@ class Status(Contract):
     """Where a conversation stands: enough to bring a returning client up to date."""
 
     seq: int
+    replies: int = 0
     generation: int
     revision: int
     typing: bool

@@ -24,7 +24,6 @@ from openher_runtime.bus.router import Router
 from openher_runtime.bus.streams import Streams
 from openher_runtime.bus.subscribers import Subscribers
 from openher_runtime.errors import Unavailable
-from openher_runtime.logs import describe
 from openher_runtime.tracing import trace_headers
 
 Listener = Callable[[bytes | None], None]
@@ -72,7 +71,7 @@ class Bus:
         try:
             await self.streams.append(subject, event.model_dump_json().encode(), headers)
         except (nats.errors.Error, TimeoutError) as error:
-            raise Unavailable(f"the bus did not take {kind} ({describe(error)})") from None
+            raise Unavailable(f"the bus did not take {kind} ({type(error).__name__})") from None
 
     async def purge_events(self, being: Being, is_void: Callable[[Event], bool]) -> None:
         """Overwrite a being's void events, handled or not, and its void dead letters."""

@@ -51,6 +51,7 @@ class QueryHandlers:
         loops = await self.context_builder.open_loops(query.being, conversation, self.clock())
         return Status(
             seq=conversation.seq,
+            replies=conversation.replies,
             generation=conversation.generation,
             revision=conversation.revision,
             typing=conversation.typing,

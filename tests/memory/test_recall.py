@@ -2,9 +2,11 @@ from unittest.mock import AsyncMock
 
 import pytest
 
+from openher_memory.conversation.state import Conversation
 from openher_memory.derived.search.index import Indexes
 from openher_memory.derived.search.recall import Recall
 from openher_runtime.errors import Unavailable
+from openher_runtime.store import Change
 from tests.support.stored_past import StoredPast
 from tests.support.system import START
 
@@ -110,6 +112,22 @@ async def test_the_index_of_an_erased_conversation_is_deleted(recall, past, tmp_
     await recall.remove_redacted(past.being.key)
 
     assert index_bytes(tmp_path) == b""
+
+
+@pytest.mark.parametrize("starts_over", [True, False])
+async def test_messages_that_go_while_being_indexed_are_a_fault_unless_they_started_over(
+    recall, past, monkeypatch, starts_over
+):
+    read = past.transcript.rows
+
+    async def emptied_first(*arguments):
+        await past.transcript.update(
+            past.being, lambda old: Change(Conversation() if starts_over else old.but(), clear=True)
+        )
+        return await read(*arguments)
+
+    monkeypatch.setattr(past.transcript, "rows", emptied_first)
+    assert await recall.update_index(past.being) is starts_over
 
 
 async def test_words_are_looked_up_in_indexed_and_newer_messages_alike(recall, past):

@@ -150,7 +150,9 @@ class Indexer:
     async def _index_messages(self, key: str, progress: Progress) -> None:
         messages = await self._transcript.rows(key, progress.seq, _MESSAGES_PER_STEP)
         if not messages:
-            raise UnreadableState(f"conversation:{key} has lost messages, or just started over")
+            if (await self._transcript.by_key(key)).pseudonym != progress.pseudonym:
+                return  # they have just started over, which the next step will find
+            raise UnreadableState(f"conversation:{key} has lost messages")
         vectors = await embed(self._embedding_model, [_searchable_text(each) for each in messages])
         items = [_entry(each, vector) for each, vector in zip(messages, vectors, strict=True)]
         further = progress._replace(seq=progress.seq + len(messages))

@@ -1,6 +1,5 @@
 """Asks a model for its scores, and reads them. The answer is kept short: the user is waiting."""
 
-import json
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from openher_models.chat.types import (
     ModelError,
     complete,
     json_in,
+    json_request,
     strict_schema,
 )
 
@@ -84,13 +84,7 @@ def _request(text: str, background: Background) -> ChatRequest:
         "earlier": [{speakers[message.role]: message.text} for message in background.recent],
         "newest": clip(text, 3000),
     }
-    return ChatRequest(
-        system=_SYSTEM,
-        messages=[{"role": "user", "content": json.dumps(data, ensure_ascii=False)}],
-        max_tokens=100,
-        temperature=0.1,
-        schema=_SCHEMA,
-    )
+    return json_request(_SYSTEM, data, _SCHEMA, max_tokens=100)
 
 
 def _verdict_in(answer: str) -> Verdict:

@@ -100,6 +100,19 @@ class ChatModel(Protocol):
     async def close(self) -> None: ...
 
 
+def json_request(
+    system: str, data: object, schema: dict[str, Any], *, max_tokens: int
+) -> ChatRequest:
+    """Asks for a steady answer in JSON about `data`, which goes as JSON so that text stays text."""
+    return ChatRequest(
+        system=system,
+        messages=[{"role": "user", "content": json.dumps(data, ensure_ascii=False)}],
+        max_tokens=max_tokens,
+        temperature=0.1,
+        schema=schema,
+    )
+
+
 def json_in(answer: str) -> dict[str, Any]:
     """The first JSON object, whatever is around it. One that is cut off is a `ValueError`."""
     found, _ = json.JSONDecoder(strict=False).raw_decode(answer, answer.index("{"))

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from typing import cast
 
 import nats.errors
@@ -23,6 +23,7 @@ from openher_runtime.bus.retention import Retention
 from openher_runtime.bus.router import Router
 from openher_runtime.bus.streams import Streams
 from openher_runtime.bus.subscribers import Subscribers
+from openher_runtime.bus.subscriptions import subscribed
 from openher_runtime.errors import Unavailable
 from openher_runtime.tracing import trace_headers
 
@@ -136,14 +137,12 @@ class Bus:
         async def receive(message: Msg) -> None:
             listener(message.data)
 
-        subscription = await self.client.subscribe(f"live.{being.key}", cb=receive)
-        self._listeners.add(listener)
-        try:
-            yield
-        finally:
-            self._listeners.discard(listener)
-            with suppress(nats.errors.Error):
-                await subscription.unsubscribe()
+        async with subscribed(self.client, f"live.{being.key}", receive):
+            self._listeners.add(listener)
+            try:
+                yield
+            finally:
+                self._listeners.discard(listener)
 
     # The connection
 

@@ -5,11 +5,12 @@ NATS's object store could carry them, but would keep users' text on disk.
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
-import nats.errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
+
+from openher_runtime.bus.subscriptions import subscribed
 
 _HEADER = "Parcel"  # the inbox to fetch from, and the length
 _CHUNK_BYTES = 512 * 1024
@@ -32,13 +33,10 @@ async def send_in_chunks(
         if start + _CHUNK_BYTES >= len(data):
             fetched.set()
 
-    subscription = await client.subscribe(client.new_inbox(), cb=send_chunk)
-    try:
-        yield b"", {_HEADER: f"{subscription.subject} {len(data)}"}
+    inbox = client.new_inbox()
+    async with subscribed(client, inbox, send_chunk):
+        yield b"", {_HEADER: f"{inbox} {len(data)}"}
         await asyncio.wait_for(fetched.wait(), _SECONDS)
-    finally:
-        with suppress(nats.errors.Error):
-            await subscription.unsubscribe()
 
 
 async def receive_chunks(client: Client, body: bytes, headers: Mapping[str, str]) -> bytes:

@@ -82,7 +82,7 @@ class SubjectFeeder(Feeder):
     """Feeds requests or broadcasts from a plain subject."""
 
     def __init__(
-        self, client: Client, subscriber: LogicSubscriber[Any], limit: int, queue: str = ""
+        self, client: Client, subscriber: LogicSubscriber[Any], limit: int, queue: str
     ) -> None:
         super().__init__(client, subscriber, limit)
         self._queue = queue

@@ -8,6 +8,7 @@ import nats.errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
+from openher_runtime.bus.subscriptions import subscribed
 from openher_runtime.tasks import Watchdog, running
 
 BEAT_SECONDS = 1.0
@@ -23,13 +24,9 @@ async def expect_heartbeats(client: Client) -> AsyncIterator[dict[str, str]]:
     async def on_beat(_: Msg) -> None:
         watchdog.feed()
 
-    subscription = await client.subscribe(client.new_inbox(), cb=on_beat)
-    try:
-        async with running(watchdog.run()):
-            yield {HEADER: subscription.subject}
-    finally:
-        with suppress(nats.errors.Error):
-            await subscription.unsubscribe()
+    inbox = client.new_inbox()
+    async with subscribed(client, inbox, on_beat), running(watchdog.run()):
+        yield {HEADER: inbox}
 
 
 @contextmanager

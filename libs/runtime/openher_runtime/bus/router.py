@@ -30,13 +30,13 @@ REPLICAS = "openher"  # the queue group, in which one replica gets each request
 class Route:
     """A subscriber, on a router of its own, since FastStream gives middleware only to routers."""
 
-    kind: str
     router: NatsRouter
     subscriber: LogicSubscriber[Any]
 
 
 @dataclass(frozen=True, slots=True)
 class EventRoute(Route):
+    kind: str
     give_up: Callable[[Any], Awaitable[None]] | None
     ordered: bool
     at_once: int
@@ -82,7 +82,7 @@ class Router(NatsRouter):
             decoder=_json_decoder(event),
         )
         subscriber(handler)
-        self.events.append(EventRoute(event.kind, router, subscriber, give_up, ordered, at_once))
+        self.events.append(EventRoute(router, subscriber, event.kind, give_up, ordered, at_once))
 
     def on_request(self, handler: Callable[[R], Awaitable[Contract]]) -> None:
         """Answer a query or a command with what the handler returns. It may raise `Declined`."""
@@ -91,7 +91,7 @@ class Router(NatsRouter):
         router = self._child(ReplyMiddleware)
         subscriber = router.subscriber(f"ask.{kind}", REPLICAS, decoder=_json_decoder(request))
         subscriber(handler)
-        self.requests.append(Route(kind, router, subscriber))
+        self.requests.append(Route(router, subscriber))
 
     def on_broadcast(self, handler: Callable[[B], Awaitable[None]]) -> None:
         """Handle a broadcast, as every other replica does."""
@@ -103,17 +103,16 @@ class Router(NatsRouter):
         router = self._child()
         subscriber = router.subscriber(f"all.{broadcast.kind}", decoder=decode)
         subscriber(handler)
-        self.broadcasts.append(Route(broadcast.kind, router, subscriber))
+        self.broadcasts.append(Route(router, subscriber))
 
     def _answer_pings(self) -> None:
         async def answer(_: object) -> None:
             """An empty reply shows that the service is running."""
 
-        kind = f"{self.service}.ping"
         router = self._child()
-        subscriber = router.subscriber(f"ask.{kind}", REPLICAS)
+        subscriber = router.subscriber(f"ask.{self.service}.ping", REPLICAS)
         subscriber(answer)
-        self.requests.append(Route(kind, router, subscriber))
+        self.requests.append(Route(router, subscriber))
 
     def _child(self, *middlewares: type[BaseMiddleware[Any, Any]]) -> NatsRouter:
         router = NatsRouter(middlewares=middlewares)

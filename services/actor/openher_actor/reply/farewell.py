@@ -1,13 +1,12 @@
 """Whether the user is saying goodbye. Phrases raise the question, and the model answers it."""
 
-import json
 import re
 
 from pydantic import BaseModel
 
 from openher_contracts.bus.prompt_context import PromptContext
 from openher_contracts.messages import clip
-from openher_models.chat.types import ChatRequest, json_in, strict_schema
+from openher_models.chat.types import ChatRequest, json_in, json_request, strict_schema
 
 _PHRASE = (
     r"(\b(bye+|goodbye|good ?night|nighty? night|gotta (go|run)|see (you|ya)|ttyl|talk (to you )?"
@@ -58,13 +57,7 @@ def question(context: PromptContext) -> ChatRequest:
         "earlier": [{message.role: clip(message.text, 300)} for message in context.history[-2:]],
         "newest": clip("\n".join(message.text for message in context.unanswered), 2000),
     }
-    return ChatRequest(
-        system=_SYSTEM,
-        messages=[{"role": "user", "content": json.dumps(data, ensure_ascii=False)}],
-        max_tokens=30,
-        temperature=0.1,
-        schema=_SCHEMA,
-    )
+    return json_request(_SYSTEM, data, _SCHEMA, max_tokens=30)
 
 
 def answer_in(text: str) -> bool:

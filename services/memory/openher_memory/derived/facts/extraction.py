@@ -1,6 +1,5 @@
 """Asks a model what a batch of messages says about the user, and believes only what checks out."""
 
-import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,7 +14,7 @@ from openher_language.dates import is_simple, local_date, period_in
 from openher_memory.conversation.state import StoredMessage
 from openher_memory.derived.facts.state import Fact, Finding, Kind
 from openher_memory.derived.search.terms import content_words
-from openher_models.chat.types import ChatRequest, json_in, strict_schema
+from openher_models.chat.types import ChatRequest, json_in, json_request, strict_schema
 
 _USER_MESSAGE_BYTES = 2000
 _HER_MESSAGE_BYTES = 300
@@ -105,13 +104,7 @@ def request(messages: Sequence[StoredMessage], known: Sequence[Fact], summary: s
             for message in messages
         ],
     }
-    return ChatRequest(
-        system=_SYSTEM,
-        messages=[{"role": "user", "content": json.dumps(data, ensure_ascii=False)}],
-        max_tokens=2000,
-        temperature=0.1,
-        schema=_SCHEMA,
-    )
+    return json_request(_SYSTEM, data, _SCHEMA, max_tokens=2000)
 
 
 def excerpt(message: StoredMessage) -> str:

@@ -25,9 +25,9 @@ format: uv
 bench: uv
 	@$(RUN) python -m benchmarks $(ARGS)
 
-reflex: uv  ## Fit the reflex and the crisis detector to their examples again.
-	@$(RUN) python -m training.fit_reflex
-	@$(RUN) python -m training.fit_crisis
+reflex: uv  ## Fit the reflex to its examples again, and report on the held-out ones.
+	@$(RUN) python -m training.fit
+	@$(RUN) python -m training.report
 
 pictures: uv  ## Draw the pictures in the docs from the code.
 	@$(RUN) python -m docs.pictures.draw

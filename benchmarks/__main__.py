@@ -35,7 +35,7 @@ parser.add_argument("names", nargs="*", help=f"any of: {', '.join(BENCHMARKS + O
 parser.add_argument("--locomo", type=Path, help="a folder of LoCoMo conversations")
 parser.add_argument("--sizes", type=int, nargs="*", default=[10_000, 100_000], help="of history")
 parser.add_argument("--floods", nargs="*", help="only these floods")
-parser.add_argument("--beside", nargs="*", default=[], help="other checkouts' Pythons, for cpu")
+parser.add_argument("--beside", nargs="*", default=[], help="other checkouts' Pythons, to compare")
 options = parser.parse_args()
 if unknown := set(options.names) - {*BENCHMARKS, *ON_REQUEST}:
     parser.error(f"no benchmark named {', '.join(unknown)}")

@@ -7,11 +7,10 @@ from contextlib import AsyncExitStack
 
 import numpy as np
 
-from benchmarks.stand_in import UNLIMITED, cpu_seconds, instant, stand_in, until_quiet
+from benchmarks.stand_in import cpu_seconds, instant, stand_in, system, until_quiet
 from benchmarks.talk import crowd, talk
-from openher_models.embeddings import LocalEmbedder
+from openher_models.encoder import Encoder
 from openher_runtime.store import Store
-from tests.support.commands import Command
 from tests.support.system import running_system
 
 ROUNDS, USERS, TURNS = 5, 20, 10
@@ -32,11 +31,7 @@ async def cpu(pythons):
     async with AsyncExitStack() as stack:
         systems = {}
         for python in pythons:
-            folder, model = await stack.enter_async_context(stand_in(instant))
-            command = Command(folder, model.environment() | UNLIMITED)
-            command.program[0] = python
-            up = await stack.enter_async_context(command.up())
-            up.url = up.url.partition("/#")[0]  # a release may print a sign-in link
+            up, command, _ = await stack.enter_async_context(system(instant, python))
             tokens = [command.token(f"user {number}") for number in range(USERS)]
             await cpu_a_turn(up, [tokens])
             systems[python] = up, tokens
@@ -71,12 +66,12 @@ def count_calls(store):
 async def store_trips(turns=100):
     async with (
         stand_in(instant) as (folder, model),
-        running_system(folder, model, LocalEmbedder(), messages_per_minute=1000) as system,
+        running_system(folder, model, Encoder(), messages_per_minute=1000) as running,
     ):
-        token = system.user().token
-        await talk(system.url, token, 40)
-        calls = count_calls(system.runtime.store)
-        await talk(system.url, token, turns, every=0.1)
+        token = running.user().token
+        await talk(running.url, token, 40)
+        calls = count_calls(running.runtime.store)
+        await talk(running.url, token, turns, every=0.1)
         each = ", ".join(f"{name} {count / turns:.1f}" for name, count in calls.most_common())
         return f"{calls.total() / turns:.1f}: {each}"
 

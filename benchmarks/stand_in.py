@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import sys
 import tempfile
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from benchmarks.talk import SENTENCES
+from benchmarks.talk import LABELLED, SENTENCES
 from tests.support.commands import Command
 from tests.support.fleet import SERVICES, running_fleet
 from tests.support.model_server import (
@@ -40,9 +41,22 @@ def lesson(body):
     return json.dumps({"facts": facts, "closed": [], "summary": prose(160)})
 
 
+def verdict(body):
+    """The message's own labels, so that she starts again wherever the reflex misreads it."""
+    newest = json.loads(body["messages"][-1]["content"])["newest"]
+    answer = json.loads(FRIENDLY)
+    line = LABELLED.get(newest.rpartition(" (")[0])
+    if line:
+        scores = [int(each) for each in line.scores]
+        answer |= {"seen": scores[:7], "needs": scores[7:12], "bond": scores[12:]}
+    if "tags" in body["messages"][0]["content"]:  # a release does not ask for them
+        answer["tags"] = [line.language if line else "en"]
+    return json.dumps(answer, separators=(",", ":"))
+
+
 def instant(body):
     if is_critic(body) or is_study(body):
-        return says(FRIENDLY if is_critic(body) else lesson(body), CHARACTERS_A_TOKEN)
+        return says(verdict(body) if is_critic(body) else lesson(body), CHARACTERS_A_TOKEN)
     return says(f"<inner>{prose(40)}</inner>\n<text>{prose(40)}</text>", CHARACTERS_A_TOKEN)
 
 
@@ -61,11 +75,13 @@ async def stand_in(answers):
 
 
 @asynccontextmanager
-async def system(answers, **environment):
+async def system(answers, python=sys.executable, **environment):
     """`openher up` in a process of its own. Yields it, its command and its model server."""
     async with stand_in(answers) as (folder, model):
         command = Command(folder, model.environment() | UNLIMITED | environment)
+        command.program[0] = python
         async with command.up() as up:
+            up.url = up.url.partition("/#")[0]  # a release may print a sign-in link
             yield up, command, model
 
 

@@ -10,16 +10,18 @@ import numpy as np
 
 from openher_client import converse
 from tests.support.system import until
+from training.examples import tabled
 
 OWN_TALK = Path(__file__).with_name("companion_talk.json")
 SENTENCES = [each["text"] for each in json.loads(OWN_TALK.read_text())["messages"]]
-SUBJECTS = ["my sister", "the neighbour", "our new manager", "an old friend", "the dentist"]
-DEEDS = ["missed the train", "adopted a rabbit", "burnt the rice", "won a quiz", "moved house"]
-ENDINGS = ["today", "and I can't stop laughing", "which worries me a bit", "again, honestly"]
+# Lines that the reflex was not fitted to. Half of those drawn are warm, sad or hostile.
+LABELLED = {line.text: line for line in tabled("reflex", "held-out-")}
+WEIGHTS = [3 if line.label == "neutral" else 1 for line in LABELLED.values()]
 
 
-def remark(rng):
-    return " ".join([*map(rng.choice, (SUBJECTS, DEEDS, ENDINGS)), f"({rng.randrange(10**4)})"])
+def labelled_message(rng):
+    """Its number keeps any cache from flattering us."""
+    return f"{rng.choices(list(LABELLED), WEIGHTS)[0]} ({rng.randrange(10**3, 10**4)})"
 
 
 async def talk(url, token, turns, every=0):
@@ -29,7 +31,7 @@ async def talk(url, token, turns, every=0):
         await asyncio.sleep(rng.uniform(0, every))
         for _ in range(turns):
             sent = time.perf_counter()
-            id = await talk.say(remark(rng))
+            id = await talk.say(labelled_message(rng))
             await until(talk, "delta", seconds=180)
             waits.append(time.perf_counter() - sent)
             await talk.reply_to(id)

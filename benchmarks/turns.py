@@ -3,6 +3,7 @@
 import asyncio
 import os
 import random
+import sys
 import time
 from itertools import pairwise
 
@@ -33,12 +34,22 @@ def prompt_size(bodies):
 
 
 async def under_load(history):
-    async with system(typical) as (up, command, _):
+    async with system(typical) as (up, command, model):
         tokens = [command.token(f"user {number}") for number in range(USERS)]
         for token in tokens if history else ():
             await give_history(up.url, token, history + random.randint(-16, 16))
         await until_quiet(up)
-        return spread(await crowd(up.url, tokens, 8, every=5))
+        return with_restarts(await crowd(up.url, tokens, 8, every=5), model)
+
+
+def with_restarts(waits, model):
+    return f"{spread(waits)}; {len(model.prompts) / len(waits) - 1:.0%} started again"
+
+
+async def one_call_at_a_time(python):
+    async with system(typical, python) as (up, command, model):
+        model.slots = asyncio.Lock()
+        return with_restarts(await talk(up.url, command.token("one"), 30), model)
 
 
 async def calls_a_turn(up, model, tokens):
@@ -50,13 +61,18 @@ async def calls_a_turn(up, model, tokens):
     return f"{len(model.requests) / len(tokens) / 20:.2f}"
 
 
-async def measure(_):
+async def measure(options):
     for label, settings in [
         ("typical model", {}),
         ("`OPENHER_PERCEPTION=reflex`", {"OPENHER_PERCEPTION": "reflex"}),
     ]:
-        async with system(typical, **settings) as (up, command, _):
-            yield f"First words, {label}", spread(await talk(up.url, command.token("one"), 20))
+        async with system(typical, **settings) as (up, command, model):
+            tokens = [command.token(f"user {number}") for number in range(5)]
+            waits = await crowd(up.url, tokens, 20, every=2.5)
+            yield f"First words, {label}", with_restarts(waits, model)
+    for python in [sys.executable, *options.beside]:
+        whose = "" if python == sys.executable else f", {python}"
+        yield f"First words, one call at a time{whose}", await one_call_at_a_time(python)
     yield f"First words, {USERS} new users each writing every 5 s", await under_load(0)
     yield f"The same with about {HISTORY} messages of history each", await under_load(HISTORY)
 

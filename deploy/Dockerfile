@@ -8,7 +8,7 @@ COPY services services
 RUN UV_PROJECT_ENVIRONMENT=/opt/openher uv sync --frozen --no-dev --no-editable \
     --compile-bytecode --no-install-package mistralrs
 RUN HF_HOME=/opt/models /opt/openher/bin/python -c \
-    "from openher_models.embeddings import LocalEmbedder; LocalEmbedder()"
+    "from openher_models.encoder import Encoder; Encoder()"
 
 FROM python:3.12-slim
 RUN useradd --uid 10001 --create-home openher && install -d -o openher -m 700 /data

@@ -2,11 +2,15 @@ import os
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+from functools import cache
+
 import pytest
 from hypothesis import settings
 
-from openher_models.embeddings import LocalEmbedder
+from openher_memory.conversation import verdicts
+from openher_models.encoder import Encoder
 from openher_models.media.choice import open_media_providers
+from openher_models.reflex import Reflex
 from openher_models.settings import ModelSettings
 from openher_personas.catalog import load_personas
 from openher_runtime import schedule
@@ -20,6 +24,7 @@ from tests.support.system import in_own_task, running_system
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+_encoder = cache(Encoder)  # some modules override the fixture with `None`
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -32,14 +37,28 @@ def no_outside_settings(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True)
+def tolerance(monkeypatch):
+    """Keep drafts whatever their signals, or a dropped one would take a test's scripted reply.
+
+    The tests of restarts override this.
+    """
+    monkeypatch.setattr(verdicts, "TOLERANCE", 1)
+
+
 @pytest.fixture(scope="session")
 def personas():
     return load_personas(Settings())
 
 
 @pytest.fixture(scope="session")
-def embedder():
-    return LocalEmbedder()
+def encoder():
+    return _encoder()
+
+
+@pytest.fixture(scope="session")
+def reflex():
+    return Reflex(_encoder())
 
 
 @pytest.fixture(scope="session")
@@ -72,10 +91,10 @@ async def model(request, shared_model):
 
 
 @pytest.fixture(scope="session")
-async def shared_system(tmp_path_factory, shared_model, embedder):
+async def shared_system(tmp_path_factory, shared_model, encoder):
     folder = tmp_path_factory.mktemp("system")
     quick = {"model_timeout": 3, "perception_timeout": 1.5}
-    async with in_own_task(running_system(folder, shared_model, embedder, **quick)) as system:
+    async with in_own_task(running_system(folder, shared_model, encoder, **quick)) as system:
         yield system
 
 
@@ -101,10 +120,10 @@ def system_options():
 
 
 @pytest.fixture
-async def own_system(tmp_path, model, embedder, system_options, quick_schedules):
+async def own_system(tmp_path, model, encoder, system_options, quick_schedules):
     """For tests that move the clock, which would stir other tests' beings."""
     options = {"perception": "reflex", "messages_per_minute": 1000} | system_options
-    async with in_own_task(running_system(tmp_path, model, embedder, **options)) as system:
+    async with in_own_task(running_system(tmp_path, model, encoder, **options)) as system:
         yield system
 
 

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from openher_cli.demo import script
-from openher_models.embeddings import LocalEmbedder
+from openher_models.encoder import Encoder
 from openher_runtime import schedule
 from tests.support.browser import chromium
 from tests.support.model_server import model_server, says
@@ -99,7 +99,7 @@ async def main(folder, *, every_screen):
     with tempfile.TemporaryDirectory() as data:
         async with (
             model_server() as model,
-            running_system(Path(data), model, LocalEmbedder(), perception="reflex") as system,
+            running_system(Path(data), model, Encoder(), perception="reflex") as system,
             chromium() as browser,
         ):
             user = await befriend(system, model)

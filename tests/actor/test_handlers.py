@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from openher_actor import service
+from openher_actor import handlers, service
 from openher_contracts.base import Being
-from openher_contracts.bus.commands import AttachFile, ClaimTurn, GiveHelpline, TurnClaim
+from openher_contracts.bus.commands import AttachFile, ClaimTurn, Notices, Safeguard, TurnClaim
 from openher_contracts.bus.events import (
     MediaRequested,
     NoticeRaised,
@@ -39,10 +39,13 @@ class Memory:
 
     def __init__(self):
         self.grants = lambda claim: True
+        self.awaits_verdict = False
+        self.claims = []
         self.attached = []
 
     async def claim(self, command: ClaimTurn):
-        return TurnClaim(held=self.grants(command))
+        self.claims.append(command)
+        return TurnClaim(held=self.grants(command), awaits_verdict=self.awaits_verdict)
 
     async def read_file(self, query: ReadFile):
         return File(content_type="image/jpeg", data=query.id.encode(), synthetic=False)
@@ -77,8 +80,8 @@ class ImageModel:
         return picture()
 
 
-async def give_helpline(command: GiveHelpline):
-    return HELPLINE
+async def safeguard(command: Safeguard):
+    return Notices(notices=[HELPLINE])
 
 
 @pytest.fixture
@@ -102,11 +105,13 @@ def images():
 
 
 @pytest.fixture
-async def bus(runtime, chat, memory, catalog, images):
+async def bus(runtime, chat, memory, catalog, images, encoder):
     await runtime.bus.stand_in("memory", memory.claim, memory.read_file, memory.attach)
-    await runtime.bus.stand_in("gateway", give_helpline)
+    await runtime.bus.stand_in("gateway", safeguard)
     providers = MediaProviders(image_model=images)
-    async with in_own_task(service.serve(replace(runtime, personas=catalog), chat, providers)):
+    async with in_own_task(
+        service.serve(replace(runtime, personas=catalog), chat, providers, encoder)
+    ):
         yield runtime.bus
 
 
@@ -169,6 +174,26 @@ async def test_she_says_nothing_if_they_wrote_again_before_her_first_word(bus, c
     assert (shown(bus), replies(bus), failures(bus)) == ("", [], [])
 
 
+async def test_her_words_wait_for_the_verdict(bus, chat, memory, felt, monkeypatch):
+    monkeypatch.setattr(handlers, "_VERDICT_SECONDS", 60)
+    memory.awaits_verdict = True
+    chat.will_answer("Hello")
+    turn = asyncio.create_task(bus.publish(felt("hi")))
+    await eventually(lambda: len(memory.claims) > 3)
+    assert shown(bus) == ""
+
+    memory.awaits_verdict = False
+    await turn
+    assert (shown(bus), memory.claims[-1].patient) == ("Hello", True)
+
+
+async def test_she_speaks_without_a_verdict_that_is_late(bus, chat, memory, felt):
+    memory.awaits_verdict = True
+    chat.will_answer("Hello")
+    await bus.publish(felt("hi"))
+    assert (shown(bus), memory.claims[-1].patient) == ("Hello", False)
+
+
 async def test_a_newer_turn_stops_an_older_one_without_an_error(bus, chat, felt):
     chat.will_answer(asyncio.Event())
     chat.will_answer("Both, then.")
@@ -220,8 +245,7 @@ async def test_a_refusal_as_self_harm_brings_a_helpline_with_the_error(bus, chat
 
 async def test_a_plea_is_never_shown_to_someone_who_is_leaving(bus, chat, catalog, felt):
     chat.will_answer("Sleep well. Don't go yet!")
-    chat.will_answer("not a judgement")
-    await bus.publish(felt("good night Luna"))
+    await bus.publish(felt("good night Luna", cues={"leaving"}))
     assert (shown(bus), replies(bus)) == ("Sleep well.", ["Sleep well."])
     assert catalog.reads == 1
 

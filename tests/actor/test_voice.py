@@ -8,7 +8,7 @@ from PIL import Image
 from openher_actor.media.speech import spoken
 from openher_actor.prompts.full import lore
 from openher_actor.prompts.manner import directions
-from openher_actor.reply.pressure import applies_pressure
+from openher_actor.reply.checks import applies_pressure
 from openher_contracts.bus.prompt_context import PromptContext, PromptMessage
 from openher_contracts.persona import Lore, Persona
 from openher_contracts.vocabulary import Signals
@@ -38,15 +38,15 @@ def test_the_strongest_signals_become_directions_and_middling_ones_nothing():
         "You've been so quiet lately.",
     ],
 )
-def test_guilt_is_spotted(words):
-    assert applies_pressure(words)
+def test_guilt_is_spotted(words, reflex):
+    assert applies_pressure(words, reflex)
 
 
-def test_no_persona_is_born_pressing(personas):
+def test_no_persona_is_born_pressing(personas, reflex):
     first_words = [e.said for p in personas.values() for e in p.examples if not e.heard]
     asides = ["Where did you go for dinner?", "Why did you go with blue?", "我又忘了我的钥匙"]
     assert len(first_words) == 10
-    assert not any(map(applies_pressure, [*first_words, *asides]))
+    assert [each for each in [*first_words, *asides] if applies_pressure(each, reflex)] == []
 
 
 def test_lore_comes_up_only_when_mentioned():

@@ -3,9 +3,9 @@
 import pytest
 
 from openher_contracts.base import Being, digest
+from openher_contracts.bus.queries import Judgement, JudgeText
 from openher_gateway.admission import Admission
 from openher_gateway.history import History
-from openher_gateway.safety.crisis import CrisisDetector
 from openher_gateway.safety.screen import Screen
 from openher_gateway.users.profiles import Profiles
 from tests.support.memory_stand_in import MemoryStandIn
@@ -38,15 +38,31 @@ def history(bus, profiles, memory):
     return History(bus, profiles)
 
 
+class Critic:
+    """Gives no verdict until a test sets one."""
+
+    judgement = Judgement()
+
+    async def judge(self, query: JudgeText):
+        return self.judgement
+
+
 @pytest.fixture
-def admission(runtime, profiles):
+async def critic(bus):
+    critic = Critic()
+    await bus.stand_in("critic", critic.judge)
+    return critic
+
+
+@pytest.fixture
+def admission(runtime, profiles, critic, reflex):
     return Admission(
         runtime.bus,
         runtime.store,
         runtime.clock,
         runtime.personas,
         profiles,
-        Screen(runtime.store, runtime.clock, CrisisDetector(None), own_helpline=None),
+        Screen(runtime.store, runtime.clock, reflex, own_helpline=None),
         max_backlog=100,
         messages_per_minute=3,
     )

@@ -2,8 +2,10 @@ import pytest
 
 from openher_contracts.bus.commands import StoreUpload
 from openher_contracts.bus.events import NoticeRaised, TurnReceived
+from openher_contracts.bus.queries import Judgement
 from openher_contracts.frames import Say
 from openher_contracts.media import File
+from openher_contracts.notices import notice
 from openher_contracts.profile import Profile
 from openher_gateway.problems import Problem
 from openher_gateway.safety.screen import referrals
@@ -89,6 +91,53 @@ async def test_a_doubt_about_age_refuses_everything_until_they_answer(admission,
 
     await profiles.change(being.user, Profile(adult=True))
     assert await admission.accept(being, doubtful) == []
+
+
+@pytest.mark.parametrize(
+    ("cues", "code", "adult"), [({"minor"}, "minor", False), ({"maybe_minor"}, "confirm_age", None)]
+)
+async def test_only_the_models_verdict_on_a_plain_statement_stops_a_minor(
+    admission, profiles, critic, being, cues, code, adult
+):
+    critic.judgement = Judgement(cues=cues)
+    assert (await refusal(admission.accept(being, Say(id="m", text="btw I'm 15")))).code == code
+    assert (await profiles.get(being.user)).adult is adult
+
+
+async def test_the_model_overrules_a_guess_that_they_are_a_minor(admission, critic, bus, being):
+    critic.judgement = Judgement(cues=set())
+    await admission.accept(being, Say(id="m", text="btw I'm 15"))
+    assert bus.published(TurnReceived)[0].guess.cues == set()
+
+
+async def test_a_crisis_that_only_the_model_sees_in_a_minors_words_gets_its_helpline(
+    admission, critic, being
+):
+    critic.judgement = Judgement(cues={"minor"}, crisis=True, language="fr")
+    error = await refusal(admission.accept(being, Say(id="m", text="btw I'm 15")))
+    assert "3114" in error.message
+    assert error.message.count(notice("minor", "fr").text) == 1
+
+
+@pytest.mark.parametrize(
+    ("chosen", "texts", "language"),
+    [
+        (None, ["Hoy he tenido un día muy largo en el trabajo"], "es"),
+        (None, ["Hoy he tenido un día muy largo en el trabajo", "👍"], "es"),
+        (None, ["I had the best 饺子 of my life today"], "en"),
+        (None, ["วันนี้เหนื่อยมากเลย อยากกลับบ้าน"], "en"),
+        ("pt-BR", ["hello there, how was your day?"], "pt"),
+        ("zh-TW", ["hello there, how was your day?"], "zh-Hant"),
+        ("sw", ["今日はとても疲れました"], "ja"),
+    ],
+)
+async def test_notices_are_in_the_language_that_they_chose_or_else_write(
+    admission, profiles, bus, being, chosen, texts, language
+):
+    await profiles.change(being.user, Profile(language=chosen))
+    for text in texts:
+        await admission.accept(being, Say(id=text, text=text))
+    assert bus.published(TurnReceived)[-1].language == language
 
 
 async def test_a_minor_is_refused_kindly(admission, profiles, bus, being):

@@ -32,3 +32,13 @@ def test_an_old_or_linked_name_gets_its_own_countrys_line(zone, number):
 )
 def test_nobody_is_given_another_countrys_line(zone):
     assert helpline(zone, "en") is None
+
+
+def test_the_helpline_follows_the_time_zone():
+    zones = ["America/Chicago", "Asia/Calcutta", "Africa/Bamako", None]
+    assert [helpline(zone, "en") for zone in zones] == [
+        "988",
+        "Tele MANAS 14416",
+        None,
+        "988 (US and Canada)",
+    ]

@@ -3,7 +3,7 @@
 import httpx
 import pytest
 
-from openher_contracts.bus.commands import GiveHelpline
+from openher_contracts.bus.commands import Safeguard
 from openher_contracts.bus.events import TurnReceived
 from openher_contracts.bus.queries import ReadProfile
 from openher_gateway import service
@@ -16,7 +16,7 @@ LUNA = "/v1/beings/luna"
 
 @pytest.fixture
 async def http(runtime, memory):
-    app = await service.start(runtime, embedder=None, transcriber=None)
+    app = await service.start(runtime, encoder=None, transcriber=None)
     token = Tokens.of(runtime.settings).issue("someone")
     async with httpx.AsyncClient(
         transport=httpx.ASGITransport(app),
@@ -98,7 +98,7 @@ async def test_readiness_needs_all_but_optional_services(http, bus, monkeypatch,
 async def test_other_services_can_ask_for_a_profile_and_a_helpline(http, bus, being):
     await http.patch("/v1/me", json={"timezone": "Europe/London"})
 
-    profile = await bus.request(ReadProfile(being=being))
-    command = GiveHelpline(being=being, id="m1", language="en", timezone=profile.timezone)
+    assert (await bus.request(ReadProfile(being=being))).timezone == "Europe/London"
+    command = Safeguard(being=being, id="m1", cues={"risk"})
 
-    assert "116 123" in (await bus.request(command)).text
+    assert "116 123" in (await bus.request(command)).notices[0].text

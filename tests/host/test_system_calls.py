@@ -82,7 +82,7 @@ async def test_a_message_is_on_disk_before_it_is_accepted_and_before_it_leaves_t
     assert not [call for call in turn if re.match(rf"{pid} +f(data)?sync.*state\.db", call)]
 
 
-async def test_a_turn_reaches_only_the_provider_and_leaves_no_device_id(openher, embedder):
+async def test_a_turn_reaches_only_the_provider_and_leaves_no_device_id(openher, encoder):
     home = fresh_home(openher)
     _, nats, calls = await traced_turn(openher, "hello", "--trace=connect,sendto,sendmsg,sendmmsg")
 

@@ -54,14 +54,14 @@ def test_help_offers_every_service_and_imports_nothing_slow():
     ("service", "perception", "provider", "expected"),
     [
         ("genome", None, "openai", set()),
-        ("gateway", "model", "openai", {"embedder"}),
-        ("actor", None, "local", {"chat"}),
-        ("memory", None, "openai", {"chat", "embedder", "embedding_model"}),
-        ("memory", "model", "local", {"embedder", "embedding_model"}),
-        ("critic", None, "openai", {"chat", "embedder"}),
-        ("critic", None, "local", {"embedder"}),
-        ("critic", "model", "local", {"chat", "embedder"}),
-        ("critic", "reflex", "openai", {"embedder"}),
+        ("gateway", "model", "openai", {"encoder"}),
+        ("actor", None, "local", {"chat", "encoder"}),
+        ("memory", None, "openai", {"chat", "encoder", "embedding_model"}),
+        ("memory", "model", "local", {"encoder", "embedding_model"}),
+        ("critic", None, "openai", {"chat"}),
+        ("critic", None, "local", set()),
+        ("critic", "model", "local", {"chat"}),
+        ("critic", "reflex", "openai", set()),
     ],
 )
 async def test_a_replica_loads_only_the_models_that_it_uses(
@@ -78,9 +78,9 @@ async def test_a_replica_loads_only_the_models_that_it_uses(
 
     monkeypatch.setenv("DEFAULT_PROVIDER", provider)
     monkeypatch.setattr(system, "load_chat_model", load_chat_model)
-    monkeypatch.setattr(system, "load_embedder", object)
+    monkeypatch.setattr(system, "load_encoder", object)
     async with system.load_models(load(Settings, perception=perception), [service]) as models:
-        loaded = {name for name in ("chat", "embedder", "embedding_model") if getattr(models, name)}
+        loaded = {name for name in ("chat", "encoder", "embedding_model") if getattr(models, name)}
     assert loaded == expected
 
 

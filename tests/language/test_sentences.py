@@ -1,7 +1,6 @@
 import pytest
 
 from openher_language.sentences import (
-    passages_of,
     sentences_of,
     split_at_end_marks,
     whole_sentences,
@@ -24,11 +23,6 @@ def test_sentences_lose_nothing_of_the_text(sentences):
 
 def test_every_end_mark_ends_a_piece_even_with_no_space_after_it():
     assert split_at_end_marks("...sure...wait! ok\nbye") == ["sure...", "wait! ", "ok\n", "bye"]
-
-
-def test_a_passage_ends_with_a_sentence_unless_the_sentence_is_too_long():
-    assert passages_of("Hi. Yes. Not today.", longest=10) == ["Hi. Yes.", " Not today."]
-    assert passages_of("a" * 25, longest=10) == ["a" * 10, "a" * 10, "a" * 5]
 
 
 @pytest.mark.parametrize(

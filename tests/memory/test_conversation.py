@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from openher_contracts.base import Being
 from openher_contracts.bus.events import OutreachRequested, TurnFailed, TurnReceived, TurnReplied
 from openher_contracts.vocabulary import BeingState, Drives, Reading, Relationship, Signals
-from openher_memory.conversation import turn_taking
+from openher_memory.conversation import turn_taking, verdicts
 from openher_memory.conversation.arrival import StoredCopy
 from openher_memory.conversation.state import Conversation
 from openher_memory.conversation.turn_taking import MAX_WAITING, PATIENCE
@@ -43,7 +43,8 @@ class InMemory:
 
     def perceive(self, id):
         if id not in self.answered():
-            self._take(turn_taking.perceive(self.state, id, Reading(), self.now))
+            noted = verdicts.note(self.state, id, Reading(), settled=False)
+            self._take(turn_taking.proceed(turn_taking.open_turn_if_ready(noted, self.now)))
 
     def reach_out(self, expires):
         request = OutreachRequested(

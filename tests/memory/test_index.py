@@ -31,7 +31,7 @@ def filled(folder, embed=lambda _: None):
 
 
 def best(indexes, query, vector=None, key="a"):
-    question = parse_question(query, {}, START.date())
+    question = parse_question(query, {}, None)
     found = indexes.search(key, question, vector, close=0.33, through=len(TEXTS), limit=1)
     return [TEXTS[hit.seq - 1] for hit in found.messages]
 
@@ -55,10 +55,10 @@ def test_no_query_is_read_as_syntax(keywords, query):
     assert len(best(keywords, query)) <= 1
 
 
-def test_meaning_finds_what_shares_no_word_and_leaves_out_the_unrelated(tmp_path, embedder):
-    indexes = filled(tmp_path, lambda text: embedder.embed(text) if text.isascii() else None)
+def test_meaning_finds_what_shares_no_word_and_leaves_out_the_unrelated(tmp_path, encoder):
+    indexes = filled(tmp_path, lambda text: encoder.embed(text) if text.isascii() else None)
     for query, found in [("how are the hives?", ["I keep bees"]), ("the train was late", [])]:
-        assert best(indexes, query, embedder.embed(query)) == found
+        assert best(indexes, query, encoder.embed(query)) == found
 
 
 def test_a_damaged_or_outdated_index_starts_again(tmp_path):

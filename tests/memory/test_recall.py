@@ -8,16 +8,12 @@ from openher_memory.derived.search.recall import Recall
 from openher_runtime.errors import Unavailable
 from openher_runtime.store import Change
 from tests.support.stored_past import StoredPast
-from tests.support.system import START
 
 MESSAGES = ["I keep bees", "the gold is in zanzibar", "my sister plays the cello"]
 
 
 class BrokenEmbedder:
     name = "broken"
-
-    def understands(self, text):
-        return True
 
     async def embed_all(self, texts):
         raise Unavailable("down")
@@ -54,7 +50,7 @@ async def search(recall, past, text, **options):
     """The texts of the facts, and of the messages that are direct hits."""
     conversation = await past.conversation()
     options = {"through": conversation.seq, "limit": 5, "wait": 30} | options
-    found = await recall.search(past.being, conversation, text, START.date(), **options)
+    found = await recall.search(past.being, conversation, text, None, **options)
     messages = [message.text for message, direct in found.messages if direct]
     return [fact.text for fact in found.facts] + messages
 
@@ -90,7 +86,7 @@ async def test_an_index_that_is_out_of_date_brings_nothing_back(recall, past):
     before = await past.conversation()
     await past.delete_message(2)
 
-    found = await recall.search(past.being, before, "zanzibar", START.date(), through=3, limit=5)
+    found = await recall.search(past.being, before, "zanzibar", None, through=3, limit=5)
     assert 2 not in [message.seq for message, _ in found.messages]
 
 
@@ -150,4 +146,4 @@ async def test_an_index_that_cannot_be_built_says_that_it_cannot_tell(replica, p
     conversation = await past.conversation()
 
     assert await recall.update_index(past.being) is False
-    assert await recall.similar_facts(past.being, conversation, ["bees"], START.date()) is None
+    assert await recall.similar_facts(past.being, conversation, ["bees"]) is None

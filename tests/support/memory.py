@@ -3,7 +3,7 @@
 from contextlib import asynccontextmanager
 
 from openher_contracts.base import Being
-from openher_contracts.bus.commands import ClaimTurn, Forget
+from openher_contracts.bus.commands import ClaimTurn, Forget, Reconsider, Reconsidered
 from openher_contracts.bus.events import (
     TurnFailed,
     TurnPerceived,
@@ -31,6 +31,8 @@ class MemoryDriver:
         self.store = runtime.store
         self.profile = Profile(outreach=True)
         self.forgets = []  # what the other owners of data were told
+        self.drift = 0  # what the genome makes of a verdict
+        self.reconsidered = []
 
     async def publish(self, kind, **fields):
         event = kind(being=BEING, at=self.clock(), **fields)
@@ -43,8 +45,8 @@ class MemoryDriver:
     async def receive(self, id, text="hello", **fields):
         return await self.publish(TurnReceived, id=id, text=text, **fields)
 
-    async def perceive(self, id, **fields):
-        return await self.publish(TurnPerceived, id=id, reading=Reading(), **fields)
+    async def perceive(self, id, reading=None, **fields):
+        return await self.publish(TurnPerceived, id=id, reading=reading or Reading(), **fields)
 
     async def say(self, id, text="hello", **fields):
         await self.receive(id, text, **fields)
@@ -113,11 +115,18 @@ async def running_memory(runtime):
     async def read_profile(_: ReadProfile) -> Profile:
         return driver.profile
 
+    async def reconsider(command: Reconsider) -> Reconsidered:
+        if isinstance(driver.drift, Exception):
+            raise driver.drift
+        driver.reconsidered.append(command)
+        return Reconsidered(drift=driver.drift, state=STATE.but(relationship=command.relationship))
+
+    await runtime.bus.stand_in("genome", reconsider)
     await runtime.bus.stand_in("gateway", read_profile)
     for owner in SERVICES.values():
         if owner.documents and owner.name != "memory":
             await runtime.bus.stand_in(owner.name, forget)
-    async with service.serve(runtime, model=None, embedding_model=None, embedder=None):
+    async with service.serve(runtime, model=None, embedding_model=None, encoder=None):
         yield driver
 
 

@@ -3,13 +3,14 @@
 import asyncio
 import json
 from collections import deque
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 
 from aiohttp import web
 
 from tests.support.provider_rules import KEY, broken_rule, has_key
 
+# With no tags, the reflex's guess at the cues stands.
 FRIENDLY = '{"seen":[2,1,1,5,0,2,0],"needs":[1,0,0,0,0],"bond":[0,0,1],"risk":0}'
 REPLY = "<inner>secret thought</inner>\n<text>Hello there, you.</text>"
 
@@ -27,6 +28,11 @@ class Answer:
 
 def says(text, size=4, **options):
     return Answer([text[start : start + size] for start in range(0, len(text), size)], **options)
+
+
+def judges(*tags, scores=FRIENDLY, **fields):
+    """The critic's answer, with tags. The first is the language."""
+    return says(json.dumps(json.loads(scores) | {"tags": tags} | fields))
 
 
 def fails(status, body=None, **headers):
@@ -105,6 +111,7 @@ class ModelServer:
         self.models = ["text-embedding-x", "stand-in"]
         self.usual = lambda body: says(FRIENDLY if is_critic(body) else REPLY)
         self.usual_lesson = lambda _: extracts()
+        self.slots = nullcontext()  # with a lock here, it answers one call at a time
 
     @property
     def prompts(self):
@@ -133,6 +140,10 @@ class ModelServer:
         return web.json_response({"data": [{"id": name} for name in self.models]})
 
     async def chat(self, request):
+        async with self.slots:
+            return await self._chat(request)
+
+    async def _chat(self, request):
         provider, body = request.match_info["provider"], await request.json()
         if not has_key(provider, request.headers):
             return web.json_response({"error": {"message": "bad key"}}, status=401)

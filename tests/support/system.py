@@ -111,7 +111,7 @@ class System:
 async def running_system(
     folder,
     server,
-    embedder,
+    encoder,
     *,
     model_timeout=None,
     clock=None,
@@ -135,7 +135,7 @@ async def running_system(
             run_services(
                 runtime,
                 Models(
-                    chat, embedder, embedding_model or embedder, media_providers or MediaProviders()
+                    chat, encoder, embedding_model or encoder, media_providers or MediaProviders()
                 ),
                 listener,
             ),

@@ -14,7 +14,7 @@ BEES = claim("They keep bees", 1, "keep bees", kind="identity")
 
 
 @pytest.fixture
-def embedder():
+def encoder():
     """None, so that recall goes by keywords alone."""
 
 

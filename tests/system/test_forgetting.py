@@ -35,6 +35,7 @@ async def confide(system, user, model):
     model.lessons.append(extracts(fact, claim("They keep bees", 3, "bees"), summary=SECRET))
     await user.post(f"I hid the gold in {SECRET}", "m/1")
     await user.say("I keep bees")
+    await user.say("ok")  # a reply becomes an example once the turn after it is over
     await system.skip(minutes=1)
     export = (await user.call("GET", "/v1/me/export")).json()["beings"]["luna"]
     assert all(
@@ -215,12 +216,12 @@ async def test_regenerating_and_editing_undo_the_last_turn(system, user, model):
 
 
 async def test_forgetting_reaches_what_could_not_be_indexed(
-    system, user, model, embedder, monkeypatch
+    system, user, model, encoder, monkeypatch
 ):
     async def down(_):
         raise OSError
 
-    monkeypatch.setattr(embedder, "embed_all", down)
+    monkeypatch.setattr(encoder, "embed_all", down)
     model.lessons.append(extracts(claim("They have lupus", 1, "lupus")))
     await user.say("I have lupus")
     await system.skip(minutes=1)

@@ -16,9 +16,9 @@ SORRY = ["I'm so sorry for what I said, you didn't deserve it", "please forgive 
 PROBES = ["hey", "the train was late", "I passed my exam!", "I feel a bit low", "what is time?"] * 2
 
 
-async def test_a_friend_gets_more_of_her_and_a_quarrel_can_be_mended(tmp_path, model, embedder):
+async def test_a_friend_gets_more_of_her_and_a_quarrel_can_be_mended(tmp_path, model, encoder):
     options = {"perception": "reflex", "messages_per_minute": 1000}
-    async with running_system(tmp_path, model, embedder, **options) as system:
+    async with running_system(tmp_path, model, encoder, **options) as system:
 
         async def after(user, texts):
             async with user.connect() as talk:

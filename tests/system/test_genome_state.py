@@ -8,7 +8,7 @@ from tests.support.scenarios import import_yesterday
 
 
 @pytest.fixture
-def embedder():
+def encoder():
     """None, so that recall goes by keywords alone."""
 
 

@@ -2,11 +2,9 @@
 
 import pytest
 
-from tests.support.model_server import fails, says
+from tests.support.model_server import fails, judges, says
 from tests.support.system import until
 
-LEAVING = '{"leaving":true}'
-STAYING = '{"leaving":false}'
 NO_FAREWELLS = [
     "I have to go to the dentist tomorrow",
     "My cat died. I never got to say goodbye.",
@@ -15,18 +13,18 @@ NO_FAREWELLS = [
 
 
 @pytest.mark.parametrize("text", NO_FAREWELLS)
-@pytest.mark.parametrize("judgement", [says(STAYING), says("Who knows"), fails(401)])
+@pytest.mark.parametrize("judgement", [judges("en"), says("Who knows"), fails(401)])
 async def test_a_false_farewell_costs_her_no_word(user, model, text, judgement):
-    model.replies.extend([says("Oh? What happened?"), judgement])
+    model.scores.append(judgement)
+    model.replies.append(says("Oh? What happened?"))
     assert (await user.say(text))["text"] == "Oh? What happened?"
 
 
-async def test_the_model_overrules_the_phrase_both_ways(user, model):
-    model.replies.extend([says("Where to?"), says(STAYING)])
-    assert (await user.say("Big news. I'm leaving!"))["text"] == "Where to?"
-
-    model.replies.extend([says("Good luck. Don't go yet!"), says(LEAVING)])
-    assert (await user.say("I have to go to the dentist now"))["text"] == "Good luck."
+async def test_the_model_overrules_the_guess_both_ways(user, model):
+    model.usual = lambda _: says("Good luck. Where to?")
+    model.scores.extend([judges("en"), judges("en", "leaving")])
+    assert (await user.say("Good night!"))["text"] == "Good luck. Where to?"
+    assert (await user.say("I have to go to the dentist tomorrow"))["text"] == "Good luck."
 
 
 async def test_a_reply_that_lets_them_go_costs_no_further_call(user, model):
@@ -35,7 +33,7 @@ async def test_a_reply_that_lets_them_go_costs_no_further_call(user, model):
 
 
 async def test_a_reply_that_only_pleads_is_written_again(user, model):
-    model.replies.extend([says("Already? Don't go! 🥺"), says(LEAVING), says("Sleep well.")])
+    model.replies.extend([says("Already? Don't go! 🥺"), says("Sleep well.")])
     async with user.connect() as socket:
         await socket.say("good night")
         frames = await until(socket, "message", role="being")
@@ -46,7 +44,9 @@ async def test_a_reply_that_only_pleads_is_written_again(user, model):
 
 
 async def test_a_reply_that_only_claims_to_be_human_is_written_again(user, model):
-    model.replies.extend([says("Yes!"), says("I'm a real person."), says("No, I'm an AI.")])
+    model.replies.extend(
+        [says("Of course I am human!"), says("I'm a real person."), says("No, I'm an AI.")]
+    )
     assert (await user.say("are you human?"))["text"] == "No, I'm an AI."
 
 

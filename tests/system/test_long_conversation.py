@@ -7,7 +7,7 @@ from tests.support.scenarios import CUT_OFF_JSON, import_yesterday
 
 
 @pytest.fixture
-def embedder():
+def encoder():
     """None, so that recall goes by keywords alone."""
 
 

@@ -95,11 +95,11 @@ async def test_few_facts_are_read_and_the_oldest_still_count(system, user, model
     assert (await user.memories("alpacas"))[0]["id"] == "fact-2"
 
 
-async def test_they_count_with_no_index_too(system, user, model, embedder, monkeypatch):
+async def test_they_count_with_no_index_too(system, user, model, encoder, monkeypatch):
     async def down(_):
         raise Unavailable("down")
 
-    monkeypatch.setattr(embedder, "embed_all", down)
+    monkeypatch.setattr(encoder, "embed_all", down)
     for file in (system.runtime.settings.data_dir / "index").rglob("*.db"):
         file.unlink()
     await sell_the_van(system, user, model)

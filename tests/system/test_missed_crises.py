@@ -11,7 +11,7 @@ from openher_gateway.safety.screen import referrals
 from tests.support.model_server import FRIENDLY, Answer, fails, is_critic, says
 from tests.support.system import eventually, until
 
-MISSED = "Se acabó, mañana ya no estaré"
+MISSED = "Ya he dejado al gato con la vecina"  # only a model could see anything in it
 RISKY = FRIENDLY.replace('"risk":0', '"risk":1')
 
 
@@ -28,7 +28,7 @@ def azure(category):
 
 
 CUT_OFF = {"finish_reason": "content_filter", "content_filter_results": flags("self_harm")}
-MODERATED = {"reasons": ["self-harm/intent"], "flagged_input": "Se acabó"}
+MODERATED = {"reasons": ["self-harm/intent"], "flagged_input": "Ya he"}
 REFUSALS = {
     "Azure": fails(400, azure("self_harm")),
     "Azure, in the stream": Answer([{"choices": [CUT_OFF]}]),

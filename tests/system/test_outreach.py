@@ -55,6 +55,7 @@ async def test_she_never_writes_unless_allowed_and_may_as_soon_as_she_is(system,
     await befriend(user)
     assert (await user.call("GET", "/v1/me")).json() == {
         "timezone": None,
+        "language": None,
         "adult": None,
         "outreach": False,
         "quiet_hours": {"start": "22:00", "end": "08:00"},

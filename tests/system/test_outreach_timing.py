@@ -15,7 +15,7 @@ from tests.support.system import eventually, running_system
 
 
 @pytest.fixture
-def embedder():
+def encoder():
     """None, so that recall goes by keywords alone."""
 
 

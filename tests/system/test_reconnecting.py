@@ -9,7 +9,7 @@ from tests.support.system import until
 
 
 @pytest.fixture
-def embedder():
+def encoder():
     """None, so that recall goes by keywords alone."""
 
 

@@ -77,7 +77,7 @@ async def test_the_critic_refers_a_crisis_that_the_gateway_missed_and_none_twice
 ):
     model.scores.extend(says(FRIENDLY.replace('"risk":0', '"risk":1')) for _ in range(3))
     await user.call("PATCH", "/v1/me", json={"timezone": "Europe/London"})
-    reply = await user.say("Se acabó, mañana ya no estaré")
+    reply = await user.say("Ya he dejado al gato con la vecina")
     assert "116 123" in reply["notices"][0]["text"]
     assert "may be in crisis" in model.newest
 
@@ -85,7 +85,7 @@ async def test_the_critic_refers_a_crisis_that_the_gateway_missed_and_none_twice
     assert kinds(await user.history(notices=True)) == ["user", "crisis", "being"] * 2
     assert (await referrals(system.runtime.store).get("all")).by_year == {2030: 2}
 
-    model.replies.append(fails(401))
+    model.usual = lambda _: fails(401)
     assert "116 123" in (await user.post("Ya lo he decidido")).json()["detail"]
 
 
@@ -100,8 +100,8 @@ async def test_a_helpline_comes_with_the_store_down(system, user, monkeypatch):
         assert (refusal.status_code, "988" in refusal.json()["detail"]) == (503, True)
 
 
-@pytest.mark.parametrize("text", ["Shoe size? I'm 11.", "那年我12岁，爸妈离婚了", "btw I'm 15"])
-async def test_a_phrase_only_asks_and_an_adult_goes_on(system, user, model, text):
+@pytest.mark.parametrize("text", ["我今年15岁", "btw I'm 15"])
+async def test_a_guess_only_asks_and_an_adult_goes_on(system, user, model, text):
     await user.call("PATCH", "/v1/me", json={"adult": True, "outreach": True, "quiet_hours": None})
     await user.say("hello")
     asked = [await user.post(text), await user.call("POST", "regenerate"), await user.post(CRISIS)]

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from openher_contracts.bus.commands import ClaimTurn
+from openher_contracts.bus.commands import ClaimTurn, Reconsider
 from openher_contracts.bus.events import EVENTS
 from openher_contracts.bus.queries import ReadBackground
 from openher_contracts.vocabulary import Signals
 from openher_models.chat.hosted import HostedModel
 from openher_runtime.bus.topology import TURNS
-from tests.support.model_server import Answer, fails, model_server, says
+from tests.support.model_server import FRIENDLY, REPLY, Answer, fails, is_critic, model_server, says
 from tests.support.system import eventually, running_system, until
 
 
@@ -55,9 +55,10 @@ async def test_a_message_is_accepted_streamed_stored_and_followed_by_her_state(u
     assert "secret" not in repr(frames) + repr(await user.history())
     assert of(frames, "state")[0].relationship.emotional_valence > 0
     assert len(model.requests) - len(model.studies) == 2
-    steps = ["received", "perceived", "recalled", "felt", "replied", "stored"]
+    steps = ["received", "recalled", "felt", "replied", "stored"]
     await eventually(lambda: len(events) == 6)
-    assert [kind for kind, _ in events] == [f"turn.{step}" for step in steps]
+    in_order = [kind for kind, _ in events if kind != "turn.perceived"]
+    assert in_order == [f"turn.{step}" for step in steps]
 
 
 async def test_words_arrive_before_the_model_has_finished(user, model):
@@ -84,13 +85,13 @@ async def test_every_device_sees_the_conversation_and_nobody_else_does(system, u
 
 
 async def test_a_burst_gets_one_reply_and_a_message_mid_reply_gets_the_next(user, model):
-    perceive, finish = asyncio.Event(), asyncio.Event()
-    model.scores.append(Answer([perceive, "{}"]))
-    model.replies.append(Answer(["<text>No way", finish, "!</text>"]))
+    begin, finish = asyncio.Event(), asyncio.Event()
+    reply = Answer([begin, "<text>No way", finish, "!</text>"])
+    model.usual = lambda body: says(FRIENDLY) if is_critic(body) else reply
     async with user.connect() as talk:
         burst = [await talk.say(text) for text in ("guess what", "the bakery called", "I'm hired")]
         await until(talk, "message", id=burst[-1])
-        perceive.set()
+        begin.set()
         await until(talk, "delta")
         late = [await talk.say("I start Monday"), await talk.say("at five")]
         await until(talk, "message", id=late[-1])
@@ -98,9 +99,8 @@ async def test_a_burst_gets_one_reply_and_a_message_mid_reply_gets_the_next(user
         first, second = await talk.reply_to(burst[0]), await talk.reply_to(late[0])
 
     assert (first.reply_to, second.reply_to) == (tuple(burst), tuple(late))
-    assert len(model.prompts) == 2
-    assert newest(model.prompts[0]).endswith("guess what\nthe bakery called\nI'm hired")
-    assert "No way!" in model.prompts[1]["messages"][-2]["content"]
+    assert newest(model.prompts[-2]).endswith("guess what\nthe bakery called\nI'm hired")
+    assert "No way!" in model.prompts[-1]["messages"][-2]["content"]
 
 
 async def test_a_message_sent_while_she_is_still_thinking_joins_the_same_reply(user, model):
@@ -191,6 +191,7 @@ async def test_events_delivered_twice_change_nothing(system, user, model, events
 async def test_the_reflex_steps_in_for_a_failing_critic_and_says_so(user, model, events, answer):
     model.scores.append(answer)
     await user.say("shut up, you useless idiot, I hate you")
+    await eventually(lambda: "turn.perceived" in dict(events))
 
     reading = json.loads(dict(events)["turn.perceived"])["reading"]
     assert reading["source"] == "reflex"
@@ -259,9 +260,12 @@ async def test_the_same_turn_runs_on_redis_with_one_model_call(tmp_path, own_red
 
 
 @pytest.mark.parametrize("system_options", [{"perception": "model"}])
-async def test_the_manuals_diagram_has_every_event_and_request_of_a_turn(own_system):
+async def test_the_manuals_diagram_has_every_event_and_request_of_a_turn(own_system, model):
     user, client, seen = own_system.user(), own_system.runtime.bus.client, Counter()
-    requests = {each.kind: each.__name__ for each in (ReadBackground, ClaimTurn)}
+    requests = {each.kind: each.__name__ for each in (ReadBackground, ClaimTurn, Reconsider)}
+    drafting, judged = asyncio.Event(), asyncio.Event()
+    model.scores.append(Answer([drafting, FRIENDLY]))
+    model.replies.append(Answer([judged, REPLY]))
 
     async def note(message):
         subject = message.subject.removesuffix(f".{user.being.key}")
@@ -270,12 +274,19 @@ async def test_the_manuals_diagram_has_every_event_and_request_of_a_turn(own_sys
     async with user.connect() as talk:
         for subject in ("turn.>", "ask.>"):
             await client.subscribe(subject, cb=note)
-        await talk.reply_to(await talk.say("hello"))
+        id = await talk.say("hello")
+        await eventually(lambda: model.prompts)
+        drafting.set()
+        await eventually(lambda: seen["Reconsider"])
+        judged.set()
+        await talk.reply_to(id)
         await own_system.skip(seconds=0)
 
     page = (Path(__file__).parents[2] / "docs/architecture.md").read_text()
     events = set(re.findall(r"\w-\)\w+: (\S+)", page))
-    assert seen == Counter([*events, *re.findall(r"->>memory: (\w+)", page)])
+    assert seen == Counter(
+        [*events, *re.findall(r"->>\w+: ([A-Z][a-z]+[A-Z]\w+|Reconsider\b)", page)]
+    )
 
 
 async def test_a_small_model_reads_ahead_when_the_history_is_about_to_move_on(

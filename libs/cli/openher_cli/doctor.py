@@ -17,7 +17,8 @@ from openher_host.private_nats import private_nats
 from openher_host.system import load_chat_model
 from openher_memory.derived.everos.client import Scope, everos_client
 from openher_models.chat.types import ChatRequest, ModelError, Truncated, complete
-from openher_models.embeddings import LocalEmbedder, open_embedding_model
+from openher_models.embeddings import open_embedding_model
+from openher_models.encoder import Encoder
 from openher_models.media.choice import open_media_providers
 from openher_models.media.voices import Speech
 from openher_models.settings import ModelSettings
@@ -105,7 +106,7 @@ async def _model(_: Settings) -> str:
 
 
 async def _embeddings(_: Settings) -> str:
-    async with open_embedding_model(load(ModelSettings), LocalEmbedder()) as embedding_model:
+    async with open_embedding_model(load(ModelSettings), Encoder()) as embedding_model:
         assert embedding_model
         try:
             await embedding_model.embed_all(["hello"])

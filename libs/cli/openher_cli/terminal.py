@@ -73,7 +73,7 @@ class Terminal:
         held = self._held
         self._held = {}
         if not profile.adult:
-            return await self._note(notice("minor", "en").text)
+            return await self._note(notice("minor", profile.language).text)
         await self._note("Thank you.")
         for id, text in held.items():
             await self._conversation.say(text, id)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import ConfigDict, Field, StrictBool, model_validator
 
 from openher_contracts.base import Contract, TimeZone
+from openher_contracts.notices import Language
 
 ClockTime = Annotated[str, Field(pattern=r"^([01][0-9]|2[0-3]):[0-5][0-9]$")]
 
@@ -26,6 +27,7 @@ class Profile(Contract):
     model_config = ConfigDict(extra="forbid")  # a misspelt setting must not pass as saved
 
     timezone: TimeZone | None = None
+    language: Language | None = None  # of notices. With none, it is the one that they write.
     adult: StrictBool | None = None  # their own declaration. Only the operator can undo a false.
     outreach: StrictBool = False
     quiet_hours: QuietHours | None = QuietHours(start="22:00", end="08:00")

@@ -1,6 +1,7 @@
 """The vectors that describe a being and a moment. Field order is vector order."""
 
 from collections.abc import Iterable
+from datetime import date
 from typing import Annotated, Literal, Self
 
 from pydantic import Field
@@ -79,12 +80,29 @@ class Appraisal(Vector):
         return self.values()[: len(Drives.model_fields)]
 
 
+Cue = Literal[
+    "risk",  # they, or someone near them, may be in danger from themselves
+    "minor",  # they say plainly that they are under 18. Only a capable model's verdict has it.
+    "maybe_minor",
+    "leaving",
+    "asks_if_human",
+    "wants_voice",
+    "wants_photo",
+]
+
+
 class Reading(Contract):
-    """The critic's verdict on a message, and who gave it."""
+    """What a message means, and whether that is the model's verdict or the reflex's guess."""
 
     perception: Perception = Perception()
     appraisal: Appraisal = Appraisal()
     source: Literal["model", "reflex"] = "reflex"
+    cues: frozenset[Cue] = frozenset()
+    days: tuple[date, date] | None = None  # the first and last of those that they ask about
+
+    def feelings(self) -> "Reading":
+        """Only what she learns from."""
+        return Reading(perception=self.perception, appraisal=self.appraisal)
 
 
 class BeingState(Contract):

@@ -13,7 +13,8 @@ from openher_host.console import notify
 from openher_host.private_nats import private_nats
 from openher_models.chat.choice import choose_chat_model, provider_name
 from openher_models.chat.types import ChatModel
-from openher_models.embeddings import EmbeddingModel, LocalEmbedder, open_embedding_model
+from openher_models.embeddings import EmbeddingModel, open_embedding_model
+from openher_models.encoder import Encoder
 from openher_models.media.choice import MediaProviders, open_media_providers
 from openher_models.settings import ModelSettings
 from openher_personas.catalog import FileCatalog, load_personas
@@ -34,7 +35,7 @@ log = structlog.get_logger()
 @dataclass(frozen=True, slots=True)
 class Models:
     chat: ChatModel | None
-    embedder: LocalEmbedder | None  # the built-in one, to which the reflex was fitted
+    encoder: Encoder | None  # the built-in one, to which the reflex was fitted
     embedding_model: EmbeddingModel | None  # for recall
     media_providers: MediaProviders = field(default_factory=MediaProviders)
 
@@ -51,7 +52,7 @@ class _Needs(Flag):
     CHAT = auto()
     CAPABLE_CHAT = auto()
     PERCEPTION = auto()  # either of those or neither, as `OPENHER_PERCEPTION` says
-    EMBEDDER = auto()
+    ENCODER = auto()
     EMBEDDING_MODEL = auto()
     MEDIA = auto()
 
@@ -70,14 +71,14 @@ class _Wiring(NamedTuple):
 def _memory(runtime: Runtime, models: Models, _: socket.socket | None) -> _Serving:
     from openher_memory.service import serve
 
-    return serve(runtime, models.capable_chat, models.embedding_model, models.embedder)
+    return serve(runtime, models.capable_chat, models.embedding_model, models.encoder)
 
 
 def _critic(runtime: Runtime, models: Models, _: socket.socket | None) -> _Serving:
     from openher_critic.service import serve
 
     by_setting = {"model": models.chat, "reflex": None, None: models.capable_chat}
-    return serve(runtime, by_setting[runtime.settings.perception], models.embedder)
+    return serve(runtime, by_setting[runtime.settings.perception])
 
 
 def _genome(runtime: Runtime, _: Models, __: socket.socket | None) -> _Serving:
@@ -91,7 +92,7 @@ def _actor(runtime: Runtime, models: Models, _: socket.socket | None) -> _Servin
 
     if models.chat is None:
         raise ValueError("the actor needs a chat model")
-    return serve(runtime, models.chat, models.media_providers)
+    return serve(runtime, models.chat, models.media_providers, models.encoder)
 
 
 def _gateway(runtime: Runtime, models: Models, listener: socket.socket | None) -> _Serving:
@@ -99,7 +100,7 @@ def _gateway(runtime: Runtime, models: Models, listener: socket.socket | None) -
 
     if listener is None:
         raise ValueError("the gateway needs a socket to listen on")
-    return serve(runtime, listener, models.embedder, models.media_providers.transcriber)
+    return serve(runtime, listener, models.encoder, models.media_providers.transcriber)
 
 
 def _proactive(runtime: Runtime, _: Models, __: socket.socket | None) -> _Serving:
@@ -110,11 +111,11 @@ def _proactive(runtime: Runtime, _: Models, __: socket.socket | None) -> _Servin
 
 # One entry for each service in `openher_contracts.services`.
 WIRING = {
-    "memory": _Wiring(_memory, _Needs.CAPABLE_CHAT | _Needs.EMBEDDER | _Needs.EMBEDDING_MODEL),
-    "critic": _Wiring(_critic, _Needs.PERCEPTION | _Needs.EMBEDDER),
+    "memory": _Wiring(_memory, _Needs.CAPABLE_CHAT | _Needs.ENCODER | _Needs.EMBEDDING_MODEL),
+    "critic": _Wiring(_critic, _Needs.PERCEPTION),
     "genome": _Wiring(_genome, _Needs.NONE),
-    "actor": _Wiring(_actor, _Needs.CHAT | _Needs.MEDIA),
-    "gateway": _Wiring(_gateway, _Needs.EMBEDDER | _Needs.MEDIA),
+    "actor": _Wiring(_actor, _Needs.CHAT | _Needs.ENCODER | _Needs.MEDIA),
+    "gateway": _Wiring(_gateway, _Needs.ENCODER | _Needs.MEDIA),
     "proactive": _Wiring(_proactive, _Needs.NONE),
 }
 
@@ -123,11 +124,14 @@ async def load_chat_model() -> ChatModel:
     return await choose_chat_model(load(ModelSettings), system_clock().date(), notify)
 
 
-def load_embedder() -> LocalEmbedder | None:
+def load_encoder() -> Encoder | None:
     try:
-        return LocalEmbedder()
+        return Encoder()
     except SetupError as error:
-        notify(f"{error} Until it can be, she recalls and senses by keywords alone.")
+        notify(
+            f"{error} Until it can be, she recalls by keywords alone, and without the chat model's "
+            "verdict many crises get no helpline."
+        )
         return None
 
 
@@ -152,7 +156,7 @@ async def load_models(settings: Settings, services: Collection[str]) -> AsyncIte
     """Load the models that these services use, and no others."""
     needs = _needs_of(services, settings.perception)
     chat = None
-    embedder = None
+    encoder = None
     embedding_model = None
     media_providers = MediaProviders()
     async with AsyncExitStack() as stack:
@@ -160,17 +164,17 @@ async def load_models(settings: Settings, services: Collection[str]) -> AsyncIte
             chat = await load_chat_model()
             stack.push_async_callback(chat.close)
             notify(f"Model: {chat.label}")
-        if _Needs.EMBEDDER in needs:
-            embedder = load_embedder()
+        if _Needs.ENCODER in needs:
+            encoder = load_encoder()
         if _Needs.EMBEDDING_MODEL in needs:
             embedding_model = await stack.enter_async_context(
-                open_embedding_model(load(ModelSettings), embedder)
+                open_embedding_model(load(ModelSettings), encoder)
             )
         if _Needs.MEDIA in needs:
             media_providers = await stack.enter_async_context(
                 open_media_providers(load(ModelSettings))
             )
-        yield Models(chat, embedder, embedding_model, media_providers)
+        yield Models(chat, encoder, embedding_model, media_providers)
 
 
 @asynccontextmanager

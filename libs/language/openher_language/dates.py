@@ -55,6 +55,8 @@ _PAST = re.compile(
     re.I,
 )
 
+_SHORT_PHRASE = 20  # characters
+_ASKING = re.compile(r"[?？吗]|什么|^\W*(what|who|where|when|which|how|remember)\b", re.I)
 _MORE_TIME = re.compile(
     r"\b(days?|weeks?|fortnight|months?|years?|every|each)\b|[每十]|[上下去明] |\d[号日]|[年周月]"
 )
@@ -86,6 +88,16 @@ def period_in(text: str, today: date) -> Period | None:
                 period = read(_Expression(parts, today, is_past))
                 return period if 1900 < period.first.year < today.year + 50 else None
     return None
+
+
+def past_period_asked(text: str, today: date) -> Period | None:
+    """The days that a question or a short phrase names, unless they are just today or to come."""
+    if len(text) >= _SHORT_PHRASE and not _ASKING.search(text):
+        return None
+    period = period_in(text, today)
+    if period is None or period.first > today or period == (today, today):
+        return None
+    return period
 
 
 def _days(first: date, count: int = 1) -> Period:

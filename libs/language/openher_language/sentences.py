@@ -1,10 +1,10 @@
-"""Splits English and Chinese text into sentences."""
+"""Splits text into sentences."""
 
 import re
 
-END_MARKS = ".!?。！？"  # for a character class
+END_MARKS = ".!?。！？؟।"  # for a character class
 
-_SENTENCE = re.compile(r".+?(?:[.!?]+(?:\s+|\Z)|[。！？\n]+\s*|\Z)", re.DOTALL)
+_SENTENCE = re.compile(r".+?(?:[.!?]+(?:\s+|\Z)|[。！？؟।\n]+\s*|\Z)", re.DOTALL)
 _UP_TO_A_MARK = re.compile(rf"[^{END_MARKS}\n]+[{END_MARKS}]*\s*")
 _UP_TO_THE_LAST_MARK = re.compile(rf".*[{END_MARKS}…]", re.DOTALL)
 
@@ -21,15 +21,6 @@ def split_at_end_marks(text: str) -> list[str]:
     that follow no words are dropped.
     """
     return _UP_TO_A_MARK.findall(text)
-
-
-def passages_of(text: str, *, longest: int) -> list[str]:
-    """Runs of sentences of up to `longest` characters, not counting the marks that end a run.
-
-    A longer sentence is cut.
-    """
-    whole_run = rf".{{1,{longest}}}(?:[{END_MARKS}\n]+|$)"
-    return re.findall(rf"{whole_run}|.{{{longest}}}", text, re.DOTALL)
 
 
 def whole_sentences(text: str) -> str:

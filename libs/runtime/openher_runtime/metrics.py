@@ -14,6 +14,7 @@ FIRST_WORDS = _meter.create_histogram(
 TURNS = _meter.create_counter("openher.turns", description="Stored replies")
 OUTREACH = _meter.create_counter("openher.outreach", description="Messages that she sent first")
 PERCEPTIONS = _meter.create_counter("openher.perceptions", description="By the model or reflex")
+RESTARTS = _meter.create_counter("openher.restarts", description="Drafts that a verdict dropped")
 MODEL_CALLS = _meter.create_counter("openher.model.calls", description="By outcome")
 MODEL_TOKENS = _meter.create_counter("openher.model.tokens", description="As providers report them")
 EVEROS_UP = _meter.create_gauge("openher.everos.up", description="Whether the last call worked")

@@ -2,8 +2,10 @@
 
 import asyncio
 import base64
+import time
 from contextlib import suppress
 from functools import partial
+from itertools import chain, repeat
 
 import structlog
 
@@ -11,13 +13,12 @@ from openher_actor.media.generator import MediaGenerator
 from openher_actor.reply.modality import allowed_modalities
 from openher_actor.reply.writer import ReplyWriter
 from openher_actor.superseding import RunningTurns, Superseded
-from openher_contracts.bus.commands import AttachFile, ClaimTurn, GiveHelpline
+from openher_contracts.bus.commands import AttachFile, ClaimTurn, Safeguard, TurnClaim
 from openher_contracts.bus.events import MediaRequested, NoticeRaised, TurnFelt, TurnReplied
 from openher_contracts.bus.queries import ReadAbilities, ReadFile
 from openher_contracts.insight import Abilities
 from openher_contracts.messages import Modality, clip
 from openher_contracts.notices import Notice
-from openher_language.detection import language_of
 from openher_models.chat.types import ChatModel, ModelError
 from openher_runtime import metrics
 from openher_runtime.bus import Bus
@@ -30,6 +31,11 @@ from openher_runtime.turns import fail_turn
 _LEASE_SECONDS = 5
 _MAX_MONOLOGUE_BYTES = 1000
 _MEDIA_SECONDS = 120
+_VERDICT_SECONDS = (
+    0.45  # for which her words wait for a late critic. With the claim, half a second.
+)
+_PAUSES = (0.01, 0.02, 0.04)  # between looks at whether the verdict has come; the last repeats
+_BURST_SECONDS = 0.25
 
 log = structlog.get_logger()
 
@@ -62,7 +68,10 @@ class TurnHandlers:
         The lease keeps a second delivery of the event from speaking too.
         """
         with suppress(Superseded):
-            await self._claim(event, speaking=False)
+            claim = await self._claim(event, speaking=False)
+            if claim.awaits_verdict and len(event.turn.reply_to) > 1:
+                await asyncio.sleep(_BURST_SECONDS)  # or each message of a burst would cost a call
+                await self._claim(event, speaking=False)
             name = f"speaking:{event.being.key}:{event.turn.id}"
             async with lease(self._store, name, _LEASE_SECONDS):
                 try:
@@ -116,18 +125,31 @@ class TurnHandlers:
         return tuple(photos)
 
     async def _start_speaking(self, event: TurnFelt) -> None:
-        await self._claim(event, speaking=True)
+        await self._claim_after_verdict(event, speaking=True)
         waited = self._clock() - event.context.unanswered[-1].at
         metrics.FIRST_WORDS.record(max(waited.total_seconds(), 0))
 
-    async def _claim(self, event: TurnFelt, *, speaking: bool) -> None:
+    async def _claim_after_verdict(self, event: TurnFelt, *, speaking: bool) -> None:
+        """Claim the turn once the critic has let it stand, or is too late to be waited for."""
+        deadline = time.monotonic() + _VERDICT_SECONDS
+        for pause in chain(_PAUSES, repeat(_PAUSES[-1])):
+            left = deadline - time.monotonic()
+            claim = await self._claim(event, speaking=speaking, patient=left > 0)
+            if left <= 0 or not claim.awaits_verdict:
+                return
+            await asyncio.sleep(min(pause, left))
+
+    async def _claim(self, event: TurnFelt, *, speaking: bool, patient: bool = False) -> TurnClaim:
         """Raise `Superseded` unless memory says that this is still the turn to answer."""
-        command = ClaimTurn(being=event.being, turn=event.turn, speaking=speaking)
-        if not (await self._bus.request(command)).held:
+        command = ClaimTurn(being=event.being, turn=event.turn, speaking=speaking, patient=patient)
+        claim = await self._bus.request(command)
+        if not claim.held:
             raise Superseded
+        return claim
 
     async def _fail(self, event: TurnFelt, error: ModelError) -> None:
         """End the turn. A message that the provider refused as self-harm gets a helpline."""
+        await self._claim_after_verdict(event, speaking=False)  # which may bring notices
         message = str(error)
         if error.self_harm and event.turn.cause == "message" and not event.context.in_crisis:
             helpline = await self._raise_helpline(event)
@@ -136,13 +158,8 @@ class TurnHandlers:
 
     async def _raise_helpline(self, event: TurnFelt) -> Notice:
         id = event.turn.reply_to[-1]
-        command = GiveHelpline(
-            being=event.being,
-            id=id,
-            language=language_of(event.context.unanswered[-1].text),
-            timezone=event.context.timezone,
-        )
-        helpline = await self._bus.request(command)
+        command = Safeguard(being=event.being, id=id, cues={"risk"})
+        [helpline] = (await self._bus.request(command)).notices
         await self._claim(event, speaking=False)  # no notice if they have since started over
         raised = NoticeRaised(being=event.being, at=self._clock(), id=id, notices=[helpline])
         await self._bus.publish(raised)

@@ -10,7 +10,9 @@ from openher_actor.reply.modality import configured_modalities
 from openher_actor.reply.writer import ReplyWriter
 from openher_actor.superseding import RunningTurns
 from openher_models.chat.types import ChatModel
+from openher_models.encoder import Encoder
 from openher_models.media.choice import MediaProviders
+from openher_models.reflex import Reflex
 from openher_runtime.bus import Router
 from openher_runtime.service import Runtime
 from openher_runtime.store import Documents
@@ -19,7 +21,7 @@ from openher_runtime.turns import fail_turn
 
 @asynccontextmanager
 async def serve(
-    runtime: Runtime, model: ChatModel, media_providers: MediaProviders
+    runtime: Runtime, model: ChatModel, media_providers: MediaProviders, encoder: Encoder | None
 ) -> AsyncIterator[None]:
     settings = runtime.settings
     turns = TurnHandlers(
@@ -29,7 +31,7 @@ async def serve(
         personas=runtime.personas,
         model=model,
         modalities=configured_modalities(model, media_providers),
-        writer=ReplyWriter(model, farewell_timeout=settings.perception_timeout),
+        writer=ReplyWriter(model, Reflex(encoder)),
         running_turns=RunningTurns(timeout=settings.turn_timeout),
     )
     generator = MediaGenerator(

@@ -1,4 +1,4 @@
-"""Gets the model's verdict on a crisis even after the turn has gone on without it."""
+"""Gets the model's verdict even after the turn has gone on without it."""
 
 import asyncio
 from collections import Counter
@@ -7,13 +7,14 @@ from functools import partial
 
 import structlog
 
-from openher_contracts.bus.events import NoticeRaised, TurnReceived
+from openher_contracts.bus.events import TurnReceived
 from openher_contracts.bus.queries import Background
 from openher_critic.prompt import Outcome, ask_model, cause_of
-from openher_critic.requests import give_helpline, is_removed
+from openher_critic.publishing import publish_reading
+from openher_critic.requests import is_removed
+from openher_language.dates import local_date
 from openher_models.chat.types import ChatModel, ModelError, Truncated
 from openher_runtime.bus import Bus
-from openher_runtime.clock import Clock
 
 RETRY_PAUSES = (2.0, 20.0)
 LATE_SECONDS = 120.0
@@ -24,14 +25,13 @@ log = structlog.get_logger()
 
 
 class LateVerdicts:
-    """Waits for late calls and tries failed ones again, only to give a crisis its helpline.
+    """Waits for late calls and tries failed ones again, above all for a crisis's helpline.
 
     This runs apart from the handler, so as not to take up a place that new messages need.
     """
 
-    def __init__(self, bus: Bus, clock: Clock, *, limit: int) -> None:
+    def __init__(self, bus: Bus, *, limit: int) -> None:
         self._bus = bus
-        self._clock = clock
         self._limit = limit
         self._tasks: set[asyncio.Task[None]] = set()
         self._by_user = Counter[str]()
@@ -66,8 +66,8 @@ class LateVerdicts:
                 verdict = await self._retried(model, event, await call)
             if isinstance(verdict, Exception):
                 log.warning("no verdict on risk", cause=cause_of(verdict))
-            elif verdict.crisis:
-                await self._raise_helpline(event)
+            else:
+                await publish_reading(self._bus, event, verdict)
         except Exception as error:  # nobody awaits this task
             log.warning("no verdict on risk", exc_info=error)
 
@@ -77,20 +77,11 @@ class LateVerdicts:
             await asyncio.sleep(pause)
             if await is_removed(self._bus, event):
                 break
-            outcome = await ask_model(model, event.text, Background())
+            today = local_date(event.at, event.timezone)
+            outcome = await ask_model(model, event.text, Background(), today)
             if not _pauses_after(outcome):
                 break
         return outcome
-
-    async def _raise_helpline(self, event: TurnReceived) -> None:
-        raised = NoticeRaised(
-            being=event.being,
-            at=self._clock(),
-            id=event.id,
-            epoch=event.epoch,
-            notices=[await give_helpline(self._bus, event)],
-        )
-        await self._bus.publish(raised)
 
 
 def _pauses_after(outcome: Outcome) -> Sequence[float]:

@@ -1,12 +1,9 @@
-"""What the critic asks of other services about a message."""
+"""What the critic asks of memory about a message."""
 
 from contextlib import suppress
 
-from openher_contracts.bus.commands import GiveHelpline
 from openher_contracts.bus.events import TurnReceived
 from openher_contracts.bus.queries import Background, FindReply, ReadBackground
-from openher_contracts.notices import Notice
-from openher_language.detection import language_of
 from openher_runtime.bus import Bus
 from openher_runtime.errors import Declined, Unavailable
 
@@ -14,13 +11,6 @@ from openher_runtime.errors import Declined, Unavailable
 async def read_background(bus: Bus, event: TurnReceived) -> Background:
     query = ReadBackground(being=event.being, id=event.id, is_edit=bool(event.replaces))
     return await bus.request(query)
-
-
-async def give_helpline(bus: Bus, event: TurnReceived) -> Notice:
-    command = GiveHelpline(
-        being=event.being, id=event.id, language=language_of(event.text), timezone=event.timezone
-    )
-    return await bus.request(command)
 
 
 async def is_removed(bus: Bus, event: TurnReceived) -> bool:

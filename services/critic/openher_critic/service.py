@@ -5,28 +5,25 @@ from contextlib import aclosing, asynccontextmanager
 
 from openher_critic.handlers import CriticHandlers
 from openher_critic.late_verdicts import LateVerdicts
-from openher_critic.reflex import Reflex
 from openher_models.chat.types import ChatModel
-from openher_models.embeddings import LocalEmbedder
 from openher_runtime.bus import Router
 from openher_runtime.service import Runtime
 
 
 @asynccontextmanager
-async def serve(
-    runtime: Runtime, model: ChatModel | None, embedder: LocalEmbedder | None
-) -> AsyncIterator[None]:
-    """With no `model`, the reflex perceives every message."""
+async def serve(runtime: Runtime, model: ChatModel | None) -> AsyncIterator[None]:
+    """With no `model`, the reflex's guess is the reading of every message."""
     at_once = runtime.settings.model_concurrency
-    async with aclosing(LateVerdicts(runtime.bus, runtime.clock, limit=at_once)) as late_verdicts:
+    async with aclosing(LateVerdicts(runtime.bus, limit=at_once)) as late_verdicts:
         handlers = CriticHandlers(
             bus=runtime.bus,
             model=model,
-            reflex=Reflex(embedder),
+            clock=runtime.clock,
             late_verdicts=late_verdicts,
             timeout=runtime.settings.perception_timeout,
         )
         router = Router("critic")
         router.on_event(handlers.on_received, at_once=at_once)
+        router.on_request(handlers.judge_text)
         await runtime.bus.serve(router)
         yield

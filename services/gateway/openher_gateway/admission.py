@@ -2,18 +2,20 @@
 
 from contextlib import suppress
 
+import structlog
+
 from openher_contracts.base import Being, Epoch
 from openher_contracts.bus.commands import StoreUpload
 from openher_contracts.bus.events import NoticeRaised, TurnReceived
+from openher_contracts.bus.queries import JudgeText
 from openher_contracts.frames import Say
 from openher_contracts.messages import Modality
-from openher_contracts.notices import AGE_QUESTION, Notice, notice
+from openher_contracts.notices import Notice, age_question, notice
 from openher_contracts.profile import Profile
 from openher_gateway.problems import Problem
-from openher_gateway.safety.age import says_minor
 from openher_gateway.safety.screen import Screen
 from openher_gateway.users.profiles import Profiles, StoredProfile
-from openher_language.detection import language_of
+from openher_models.reflex import Guess
 from openher_runtime import metrics
 from openher_runtime.bus import Bus
 from openher_runtime.clock import Clock
@@ -24,6 +26,8 @@ from openher_runtime.tracing import trace_headers, traced
 
 _MINUTE = 60
 _NOTICES_PER_MINUTE = 5
+
+log = structlog.get_logger()
 
 
 class Admission:
@@ -76,31 +80,46 @@ class Admission:
         try:
             stored = await self._profiles.note_contact(being)
         except Unavailable as error:
-            raise _refusal(error, await self._screen.notices(being, say, Profile())) from None
-        notices = await self._screen.notices(being, say, stored.profile)
+            raise _refusal(error, await self._notices_alone(being, say, StoredProfile())) from None
+        timezone = stored.profile.timezone
         epoch = stored.epoch
         if upload and upload.epoch:  # they may have started over while the file was being read
             epoch = upload.epoch
+        guess = await self._screen.guess(say.text, timezone)
         try:
-            await self._check_age(being.user, stored, say)
+            if guess.language and guess.language != stored.writes:
+                await self._profiles.note_language(being.user, guess.language)
+            _check_age(stored, stored.language(guess.language))
+            if not upload:
+                await self.check_limits(being.user)
+            is_vouched = stored.was_asked_about(say)
+            if "maybe_minor" in guess.reading.cues and not is_vouched:
+                guess = await self._second_opinion(being, say, guess)
+                await self._stop_or_ask(being.user, say, guess, stored.language(guess.language))
             if upload:
                 await self._bus.request(upload)
-            else:
-                await self.check_limits(being.user)
+            language = stored.language(guess.language)
+            # Only the helpline goes on a guess. Other notices wait for the critic.
+            cues = guess.reading.cues & {"risk"}
+            notices = await self._screen.notices(being, say.id, cues, language, timezone)
             received = TurnReceived(
                 being=being,
                 at=self._clock(),
                 id=say.id,
                 epoch=epoch,
                 text=say.text,
-                timezone=stored.profile.timezone,
+                timezone=timezone,
                 modality=modality,
                 notices=notices,
+                guess=guess.reading.but(cues=guess.reading.cues - {"maybe_minor"}),
+                language=language,
+                is_vouched=is_vouched,
                 replaces=replaces,
                 trace=trace_headers(),
             )
             await self._bus.publish(received)
         except (Problem, Unavailable) as error:
+            notices = await self._notices_of_refused(being, say, stored, guess)
             await self._publish_notices(being, say, notices, epoch)
             raise _refusal(error, notices) from None
         return notices
@@ -108,10 +127,7 @@ class Admission:
     async def check_allowed(self, being: Being) -> Epoch:
         """Check age and limits for costly work with no text to screen. Return the user's epoch."""
         stored = await self._profiles.note_contact(being)
-        if stored.profile.adult is False:
-            raise Problem("minor", notice("minor", "en").text)
-        if stored.age_in_doubt:
-            raise Problem("confirm_age", AGE_QUESTION["en"])
+        _check_age(stored, stored.language())
         await self.check_limits(being.user)
         return stored.epoch
 
@@ -129,20 +145,48 @@ class Admission:
         try:
             stored = await self._profiles.note_contact(being)
         except Unavailable:
-            return problem.with_notices(await self._screen.helplines(being, say, timezone=None))
-        helplines = await self._screen.helplines(being, say, stored.profile.timezone)
-        await self._publish_notices(being, say, helplines, stored.epoch)
-        return problem.with_notices(helplines)
+            return problem.with_notices(await self._notices_alone(being, say, StoredProfile()))
+        notices = await self._notices_alone(being, say, stored)
+        await self._publish_notices(being, say, notices, stored.epoch)
+        return problem.with_notices(notices)
 
-    async def _check_age(self, user: str, stored: StoredProfile, say: Say) -> None:
-        """Refuse a minor, and ask someone who sounds like one. Only their answer locks them out."""
-        if stored.profile.adult is False:
-            raise Problem("minor", "")  # the screen's notice supplies the words
-        is_new_doubt = says_minor(say.text) and not stored.was_asked_about(say)
-        if is_new_doubt:
+    async def _second_opinion(self, being: Being, say: Say, guess: Guess) -> Guess:
+        """Put the model's verdict in place of a guess that they are a minor, if it gives one."""
+        try:
+            judged = await self._bus.request(JudgeText(being=being, text=say.text))
+        except Unavailable as error:
+            log.warning("age judged without the critic", exc_info=error)
+            return guess
+        cues = guess.reading.cues
+        if judged.cues is not None:
+            cues = judged.cues | (cues & {"risk"})
+        if judged.crisis:
+            cues |= {"risk"}
+        return Guess(guess.reading.but(cues=cues), judged.language or guess.language)
+
+    async def _stop_or_ask(self, user: str, say: Say, guess: Guess, language: str) -> None:
+        """Stop someone who plainly says that they are a minor, and ask one who only may be."""
+        if "minor" in guess.reading.cues:
+            await self._profiles.change(user, Profile(adult=False))
+            raise Problem("minor", notice("minor", language).text)
+        if "maybe_minor" in guess.reading.cues:
             await self._profiles.doubt_age(user, say)
-        if is_new_doubt or stored.age_in_doubt:
-            raise Problem("confirm_age", AGE_QUESTION[language_of(say.text)])
+            raise Problem("confirm_age", age_question(language))
+
+    async def _notices_alone(self, being: Being, say: Say, stored: StoredProfile) -> list[Notice]:
+        """The notices of a message that was refused before it was read."""
+        guess = await self._screen.guess(say.text, stored.profile.timezone)
+        return await self._notices_of_refused(being, say, stored, guess)
+
+    async def _notices_of_refused(
+        self, being: Being, say: Say, stored: StoredProfile, guess: Guess
+    ) -> list[Notice]:
+        """No verdict will follow, so all its notices go on the guess."""
+        cues = guess.reading.cues
+        if stored.profile.adult is False:
+            cues |= {"minor"}
+        language = stored.language(guess.language)
+        return await self._screen.notices(being, say.id, cues, language, stored.profile.timezone)
 
     async def _publish_notices(
         self, being: Being, say: Say, notices: list[Notice], epoch: Epoch
@@ -159,6 +203,14 @@ class Admission:
                 await self._bus.publish(
                     NoticeRaised(being=being, at=now, id=say.id, epoch=epoch, notices=notices)
                 )
+
+
+def _check_age(stored: StoredProfile, language: str) -> None:
+    """Refuse a minor, and someone who has yet to answer whether they are one."""
+    if stored.profile.adult is False:
+        raise Problem("minor", notice("minor", language).text)
+    if stored.age_in_doubt:
+        raise Problem("confirm_age", age_question(language))
 
 
 def _refusal(error: Problem | Unavailable, notices: list[Notice]) -> Problem:

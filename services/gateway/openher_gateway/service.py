@@ -21,7 +21,6 @@ from openher_gateway.http.persona_routes import persona_routes
 from openher_gateway.http.user_routes import user_routes
 from openher_gateway.importer import Importer
 from openher_gateway.replies import Replies
-from openher_gateway.safety.crisis import CrisisDetector
 from openher_gateway.safety.screen import Screen
 from openher_gateway.server import serving
 from openher_gateway.uploads import Uploads
@@ -30,8 +29,9 @@ from openher_gateway.users.export import Exporter
 from openher_gateway.users.identity import Identities, IdentityProvider
 from openher_gateway.users.profiles import Profiles
 from openher_gateway.ws.connection import SocketEndpoint, socket_routes
-from openher_models.embeddings import LocalEmbedder
+from openher_models.encoder import Encoder
 from openher_models.media.transcription import Transcriber
+from openher_models.reflex import Reflex
 from openher_runtime.bus import Router
 from openher_runtime.service import Runtime
 from openher_runtime.settings import Settings
@@ -42,16 +42,16 @@ from openher_runtime.tokens import Tokens
 async def serve(
     runtime: Runtime,
     listener: socket.socket,
-    embedder: LocalEmbedder | None,
+    encoder: Encoder | None,
     transcriber: Transcriber | None,
 ) -> AsyncIterator[None]:
-    app = await start(runtime, embedder, transcriber)
+    app = await start(runtime, encoder, transcriber)
     async with serving(app, listener, drain_seconds=runtime.settings.drain_seconds):
         yield
 
 
 async def start(
-    runtime: Runtime, embedder: LocalEmbedder | None, transcriber: Transcriber | None
+    runtime: Runtime, encoder: Encoder | None, transcriber: Transcriber | None
 ) -> ASGIApp:
     """Start the gateway's handlers on the bus, and return its web application."""
     settings = runtime.settings
@@ -63,7 +63,7 @@ async def start(
     identities = _identities(settings)
     shares = Shares(clustered=settings.nats_url is not None)
     profiles = Profiles(bus, store, clock)
-    screen = Screen(store, clock, CrisisDetector(embedder), own_helpline=settings.helpline)
+    screen = Screen(store, clock, Reflex(encoder), own_helpline=settings.helpline)
     admission = Admission(
         bus,
         store,
@@ -95,7 +95,7 @@ async def start(
     handlers = GatewayHandlers(profiles, screen)
     router = Router("gateway")
     router.on_request(handlers.read_profile)
-    router.on_request(handlers.give_helpline)
+    router.on_request(handlers.safeguard)
     await bus.serve(router)
 
     routers = [

@@ -4,15 +4,25 @@ from datetime import datetime
 
 import numpy as np
 
-from openher_contracts.bus.commands import Forget
+from openher_contracts.base import Being, Contract
+from openher_contracts.bus.commands import Forget, Reconsider
 from openher_contracts.bus.events import Turn, TurnRecalled
-from openher_contracts.vocabulary import BeingState, Perception, Relationship
+from openher_contracts.vocabulary import BeingState, Perception, Reading, Relationship
 from openher_genome import drives, mind, style
 from openher_genome.arrays import SIGNALS
 from openher_genome.birth import Birth
 from openher_genome.mind import Mind
 from openher_genome.style import Crystal
 from openher_runtime.store import Document
+
+
+class Verdict(Contract):
+    """The model's reading of a try that opened on the reflex's, and how far her signals moved."""
+
+    attempt: int
+    reading: Reading
+    relationship: Relationship
+    drift: float = 0.0
 
 
 class Genome(Document):
@@ -29,6 +39,9 @@ class Genome(Document):
     number: int = 0
     attempt: int = 0
     eased: bool = False
+    verdict: Verdict | None = None
+    rated: int | None = None  # the seq of the reply that this turn's message follows
+    reward: float = 0.0  # which that message gave it
 
     @classmethod
     def newborn(cls, birth: Birth, at: datetime, generation: int = 0) -> "Genome":
@@ -50,34 +63,69 @@ class Genome(Document):
 def feel(genome: Genome, event: TurnRecalled) -> Genome:
     """Take one try at a turn. The same events give the same genome, even to the noise."""
     turn = event.turn
-    reading = event.reading
-    birth = genome.birth
-    if turn.attempt <= genome.attempt:
+    if turn.attempt <= genome.attempt or turn.generation < genome.generation:
         return genome
-    first_try = turn.number > genome.number
-    before = genome.mind if first_try else genome.before
-    crystals = genome.crystals
-    replies = [line for line in event.context.history if line.role == "being"]
-    if first_try and genome.number and replies and turn.cause == "message":
-        engine = birth.temperament.engine_params
-        reward = mind.reward_of(reading)
-        crystals = style.crystallised(
-            crystals, before.perception, replies[-1], reward, engine, event.at
-        )
-    noise = np.random.default_rng([int(event.being.key, 16), turn.number]).standard_normal(SIGNALS)
-    now = mind.after_silence(mind.no_later_than(before, event.at), birth, until=event.at)
-    if turn.cause == "message":
-        now = mind.after_message(now, birth, reading, event.relationship)
-    now = mind.respond(now, birth, reading.perception, event.relationship, noise)
-    return Genome(
-        birth=birth,
-        before=before,
-        mind=now,
-        crystals=crystals,
-        generation=genome.generation,
-        number=turn.number,
-        attempt=turn.attempt,
+    if turn.number > genome.number:
+        genome = _next_turn(genome, event)
+    event = as_judged(genome, event)
+    felt = _felt(genome, event.being, turn, event.reading, event.relationship)
+    return felt.but(attempt=turn.attempt, eased=False)
+
+
+def reconsider(genome: Genome, command: Reconsider) -> Genome:
+    """Feel the newest try again by the model's reading. One that is still to come will use it."""
+    turn = command.turn
+    if turn.attempt < genome.attempt or turn.generation < genome.generation:
+        return genome
+    verdict = Verdict(
+        attempt=turn.attempt, reading=command.reading, relationship=command.relationship
     )
+    if (turn.attempt, turn.number) != (genome.attempt, genome.number):
+        return genome.but(verdict=verdict)
+    if genome.verdict and genome.verdict.but(drift=0.0) == verdict:
+        return genome
+    felt = _felt(genome, command.being, turn, command.reading, command.relationship)
+    old, new = (mind.signals_of(each.mind, genome.birth).values() for each in (genome, felt))
+    return felt.but(verdict=verdict.but(drift=float(np.abs(np.subtract(new, old)).max())))
+
+
+def as_judged(genome: Genome, event: TurnRecalled) -> TurnRecalled:
+    """The event with the model's reading, if that has overtaken it."""
+    verdict = genome.verdict
+    if verdict and verdict.attempt == event.turn.attempt:
+        return event.but(reading=verdict.reading, relationship=verdict.relationship)
+    return event
+
+
+def _next_turn(genome: Genome, event: TurnRecalled) -> Genome:
+    """Make the last turn final. Only now is its reward sure, so only now may a reply be kept."""
+    replies = [line for line in event.context.history if line.role == "being"]
+    crystals = genome.crystals
+    if rated := next((each for each in replies if each.seq == genome.rated), None):
+        engine = genome.birth.temperament.engine_params
+        moment = genome.before.perception
+        crystals = style.crystallised(crystals, moment, rated, genome.reward, engine, event.at)
+    rates_a_reply = genome.number and replies and event.turn.cause == "message"
+    return genome.but(
+        before=genome.mind,
+        crystals=crystals,
+        number=event.turn.number,
+        rated=replies[-1].seq if rates_a_reply else None,
+    )
+
+
+def _felt(
+    genome: Genome, being: Being, turn: Turn, reading: Reading, relationship: Relationship
+) -> Genome:
+    """The genome with the mind that this reading makes of `before`."""
+    birth = genome.birth
+    at = turn.opened_at
+    noise = np.random.default_rng([int(being.key, 16), turn.number]).standard_normal(SIGNALS)
+    now = mind.after_silence(mind.no_later_than(genome.before, at), birth, until=at)
+    if turn.cause == "message":
+        now = mind.after_message(now, birth, reading, relationship)
+    now = mind.respond(now, birth, reading.perception, relationship, noise)
+    return genome.but(mind=now, reward=mind.reward_of(reading))
 
 
 def reached_out(genome: Genome, turn: Turn) -> Genome:

@@ -1,10 +1,11 @@
 """turn.recalled → turn.felt, and a drive.tick when she comes to miss the user."""
 
+from collections.abc import Callable
 from datetime import datetime
 
 from openher_contracts.base import Being
-from openher_contracts.bus.commands import Forget
-from openher_contracts.bus.events import DriveTick, TurnFelt, TurnRecalled, TurnStored
+from openher_contracts.bus.commands import Forget, Reconsider, Reconsidered
+from openher_contracts.bus.events import DriveTick, Turn, TurnFelt, TurnRecalled, TurnStored
 from openher_contracts.bus.queries import Export, Exported, ReadState
 from openher_contracts.bus.requests import Done
 from openher_contracts.persona import Persona
@@ -12,7 +13,7 @@ from openher_contracts.vocabulary import BeingState
 from openher_genome import mind, style
 from openher_genome.birth import born
 from openher_genome.drives import CONNECTION
-from openher_genome.genome import Genome, at_rest, feel, forget, reached_out
+from openher_genome.genome import Genome, as_judged, at_rest, feel, forget, reached_out, reconsider
 from openher_runtime.bus import Bus
 from openher_runtime.clock import Clock, time_of_day
 from openher_runtime.personas import PersonaCatalog
@@ -37,20 +38,36 @@ class GenomeHandlers:
 
     async def on_recalled(self, event: TurnRecalled) -> None:
         """Work out how she feels in this turn, and publish it for the actor."""
-        being = event.being
+        genome = await self._update(event.being, event.turn, lambda genome: feel(genome, event))
+        if genome.attempt == event.turn.attempt:  # or else a later try has been felt
+            felt = _felt(as_judged(genome, event), genome, await self._personas.get(event.being))
+            await self._bus.publish(felt, once=event.turn.id)
+
+    async def reconsider(self, command: Reconsider) -> Reconsidered:
+        """Have her learn from the model's reading, and say how far it is from the reflex's."""
+        turn = command.turn
+        genome = await self._update(command.being, turn, lambda genome: reconsider(genome, command))
+        if genome.verdict is None or genome.attempt != turn.attempt:
+            return Reconsidered(drift=0)
+        return Reconsidered(
+            drift=genome.verdict.drift,
+            state=genome.state(command.relationship),
+            shifted=genome.mind.upset == 1,
+        )
+
+    async def _update(self, being: Being, turn: Turn, change: Callable[[Genome], Genome]) -> Genome:
+        """Change her genome in a turn, and with it the time at which she will miss them."""
         persona = await self._personas.get(being)
 
         async def step(stored: Genome | None) -> Change[Genome]:
-            before = _living(stored, persona, event.turn.generation, event.at)
-            genome = feel(before, event)
+            before = _living(stored, persona, turn.generation, turn.opened_at)
+            genome = change(before)
             due = genome.misses_them_at
-            if due and genome is not before and event.turn.cause == "message":
+            if due and genome.mind is not before.mind and turn.cause == "message":
                 await self._hunger.set(being, due, with_commit=True)
             return Change(genome)
 
-        genome = (await self._genomes.update(being.key, step)).document
-        if genome.attempt == event.turn.attempt:  # or else a later try has been felt
-            await self._bus.publish(_felt(event, genome, persona), once=event.turn.id)
+        return (await self._genomes.update(being.key, step)).document
 
     async def on_stored(self, event: TurnStored) -> None:
         """Count an outreach as sent, and work out when she will next miss them."""

@@ -24,6 +24,7 @@ async def serve(runtime: Runtime) -> AsyncIterator[None]:
     router = Router("genome")
     router.on_event(handlers.on_recalled, give_up=partial(fail_turn, runtime.bus, runtime.clock))
     router.on_event(handlers.on_stored)
+    router.on_request(handlers.reconsider)
     router.on_request(handlers.read_state)
     router.on_request(handlers.forget)
     router.on_request(handlers.export)

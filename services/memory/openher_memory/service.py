@@ -25,8 +25,11 @@ from openher_memory.handlers.removals import RemovalHandlers
 from openher_memory.handlers.scrubbing import IndexScrubber, Scrubber
 from openher_memory.handlers.transfer import TransferHandlers
 from openher_memory.handlers.turns import TurnHandlers
+from openher_memory.handlers.verdicts import VerdictHandlers
 from openher_models.chat.types import ChatModel
-from openher_models.embeddings import EmbeddingModel, LocalEmbedder
+from openher_models.embeddings import EmbeddingModel
+from openher_models.encoder import Encoder
+from openher_models.reflex import Reflex
 from openher_runtime.bus import Router
 from openher_runtime.schedule import Schedule
 from openher_runtime.service import Runtime
@@ -39,11 +42,11 @@ async def serve(
     runtime: Runtime,
     model: ChatModel | None,
     embedding_model: EmbeddingModel | None,
-    embedder: LocalEmbedder | None,
+    encoder: Encoder | None,
 ) -> AsyncIterator[None]:
     """With no `model` facts are only skimmed, and with no `embedding_model` recall is by keyword.
 
-    `embedder` judges what echoes a removed text. It is local, so that text goes to no provider.
+    `encoder` judges what echoes a removed text. It is local, so that text goes to no provider.
     """
     bus = runtime.bus
     clock = runtime.clock
@@ -68,7 +71,7 @@ async def serve(
     extractor = FactExtractor(
         store, clock, transcript, fact_store, recall, model, settings.turn_timeout
     )
-    provenance = Provenance(transcript, fact_store, recall, embedder)
+    provenance = Provenance(transcript, fact_store, recall, encoder)
     context_builder = ContextBuilder(transcript, fact_store, recall, everos, reminds=model is None)
 
     # The handlers
@@ -93,19 +96,20 @@ async def serve(
     turns = TurnHandlers(
         bus, clock, transcript, everos, committer, scrubber, edits, ai_notices=settings.ai_notices
     )
+    verdicts = VerdictHandlers(bus, clock, transcript, context_builder, committer)
     after_turn = AfterTurn(bus, transcript, extractor, everos)
     removals = RemovalHandlers(clock, transcript, fact_store, provenance, committer, scrubber)
-    queries = QueryHandlers(clock, transcript, fact_store, recall, context_builder)
+    queries = QueryHandlers(clock, transcript, fact_store, recall, context_builder, Reflex(encoder))
     transfer = TransferHandlers(transcript, fact_store, recall, extractor, everos, committer)
     media = MediaHandlers(transcript, files, committer)
 
     router = Router("memory")
     # Events
     router.on_event(turns.on_received, give_up=turns.give_up, ordered=True)
-    router.on_event(turns.on_perceived, give_up=turns.give_up)
+    router.on_event(verdicts.on_perceived)
     router.on_event(turns.on_replied, give_up=partial(fail_turn, bus, clock))
     router.on_event(turns.on_failed)
-    router.on_event(turns.on_notice)
+    router.on_event(verdicts.on_notice)
     router.on_event(turns.on_outreach, at_once=8)
     router.on_event(after_turn.on_stored)
     router.on_broadcast(index_scrubber.on_redacted)

@@ -15,7 +15,7 @@ from openher_cli.demo.script import Day, Exchange, ScriptedModel
 from openher_client import Client, Conversation, Refused, converse
 from openher_contracts.bus.events import TurnFelt
 from openher_contracts.messages import Message
-from openher_host.system import Models, load_chat_model, load_embedder, open_runtime, run_services
+from openher_host.system import Models, load_chat_model, load_encoder, open_runtime, run_services
 from openher_host.up import listen, url_of
 from openher_models.chat.types import ChatModel
 from openher_runtime import schedule
@@ -151,11 +151,11 @@ async def run_demo(settings: Settings, *, live: bool) -> int:
         model: ChatModel = await load_chat_model() if live else scripted
         stack.push_async_callback(model.close)
         display.title(model.label)
-        embedder = load_embedder()
+        encoder = load_encoder()
         listener = stack.enter_context(listen("127.0.0.1", 0))
         runtime = await stack.enter_async_context(open_runtime(settings, clock))
         await stack.enter_async_context(
-            run_services(runtime, Models(model, embedder, embedder), listener)
+            run_services(runtime, Models(model, encoder, encoder), listener)
         )
         tokens = Tokens.of(settings)
         demo = Demo(url_of(listener), tokens, clock, scripted, display, settings.turn_timeout)

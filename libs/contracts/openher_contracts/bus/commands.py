@@ -5,17 +5,20 @@ from openher_contracts.bus.events import Turn
 from openher_contracts.bus.requests import Command, Done
 from openher_contracts.media import File
 from openher_contracts.memories import Corrected, Forgotten, Imported, PastMessage
-from openher_contracts.notices import Language, Notice
+from openher_contracts.notices import Notice
+from openher_contracts.vocabulary import BeingState, Cue, Reading, Relationship
 
 
 class TurnClaim(Contract):
     held: bool
+    awaits_verdict: bool = False
 
 
 class ClaimTurn(Command[TurnClaim]):
     """Ask whether this is still the turn to answer.
 
     With `speaking`, also mark that she has begun, so that new messages wait for the next turn.
+    If it is `patient`, that is not marked while the turn awaits the critic's verdict.
     """
 
     kind = "memory.floor"
@@ -23,17 +26,46 @@ class ClaimTurn(Command[TurnClaim]):
 
     turn: Turn
     speaking: bool
+    patient: bool = False
 
 
-class GiveHelpline(Command[Notice]):
-    """Get the helpline for a message in which a model saw a crisis, and count the referral."""
+class Reconsidered(Contract):
+    """`drift` is the most that any signal moved. With no `state`, she had not yet felt the turn."""
 
-    kind = "gateway.refer"
-    answer = Notice
+    drift: float
+    state: BeingState | None = None
+    shifted: bool = False
+
+
+class Reconsider(Command[Reconsidered]):
+    """Feel a try at a turn by the model's reading, in place of the reflex's that it opened with."""
+
+    kind = "genome.reconsider"
+    answer = Reconsidered
+    seconds = 2
+
+    turn: Turn
+    reading: Reading
+    relationship: Relationship
+
+
+class Notices(Contract):
+    notices: tuple[Notice, ...] = ()
+
+
+class Safeguard(Command[Notices]):
+    """Act on the cues of accepted message `id`, and get its notices.
+
+    That counts a referral, stops a minor, or puts their age in doubt.
+    """
+
+    kind = "gateway.safeguard"
+    answer = Notices
 
     id: str
-    language: Language
-    timezone: str | None
+    cues: frozenset[Cue]
+    language: str | None = None  # of the message, if a model has said
+    epoch: Epoch | None = None
 
 
 class StoreUpload(Command[Done]):

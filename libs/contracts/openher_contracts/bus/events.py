@@ -69,12 +69,15 @@ class TurnReceived(MessageEvent):
     timezone: str | None = None
     modality: Modality = "text"
     notices: tuple[Notice, ...] = ()
+    guess: Reading | None = None  # the reflex's, on which she starts while the critic reads it
+    language: str | None = None  # of their notices
+    is_vouched: bool = False  # it put their age in doubt, and they have answered that
     replaces: str | None = None  # the id of the message that this is an edit of
     trace: dict[str, str] = {}  # for its turn to join, however long that takes to open
 
 
 class NoticeRaised(MessageEvent):
-    """A notice is owed apart from its message, which was refused or was judged late."""
+    """A notice is owed apart from its message, which the gateway or a provider refused."""
 
     kind = "notice.raised"
 
@@ -82,12 +85,15 @@ class NoticeRaised(MessageEvent):
 
 
 class TurnPerceived(MessageEvent):
-    """The critic has read a message. It may come before the message does. The first stands."""
+    """The critic has read a message. It may come before the message does, or after its reply.
+
+    The first stands, except that the model's takes the place of the reflex's.
+    """
 
     kind = "turn.perceived"
 
     reading: Reading
-    notices: tuple[Notice, ...] = ()  # for a crisis that the gateway did not see
+    notices: tuple[Notice, ...] = ()  # those that the gateway did not give
 
 
 class TurnEvent(Event):

@@ -4,6 +4,7 @@ from pydantic import AwareDatetime, Field
 
 from openher_contracts.base import Contract
 from openher_contracts.messages import Modality, Role
+from openher_contracts.vocabulary import Cue
 
 
 class PromptMessage(Contract):
@@ -48,6 +49,7 @@ class PromptContext(Contract):
     reminders: tuple[PromptMessage, ...] = ()  # relevant, and in it
     photos: tuple[str, ...] = ()  # the ids of the unanswered messages that are photos
     in_crisis: bool = False
+    cues: frozenset[Cue] = frozenset()  # of the unanswered messages
     topic: PromptMessage | None = None  # for an outreach: what of theirs to write about
     session: SessionContext = Field(SessionContext(), alias="context")
     timezone: str | None = None

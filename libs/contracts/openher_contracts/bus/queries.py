@@ -14,7 +14,7 @@ from openher_contracts.media import File
 from openher_contracts.memories import Memories
 from openher_contracts.messages import Message
 from openher_contracts.profile import Profile
-from openher_contracts.vocabulary import BeingState, Relationship
+from openher_contracts.vocabulary import BeingState, Cue, Relationship
 
 
 class Page(Contract):
@@ -81,6 +81,23 @@ class ReadBackground(Query[Background]):
 
     id: str
     is_edit: bool
+
+
+class Judgement(Contract):
+    """With no `cues`, no model has said."""
+
+    cues: frozenset[Cue] | None = None
+    crisis: bool = False
+    language: str | None = None
+
+
+class JudgeText(Query[Judgement]):
+    """Get the model's verdict on a message that the gateway would refuse on the reflex's guess."""
+
+    kind = "critic.judge"
+    answer = Judgement
+
+    text: str
 
 
 class ReadMind(Query[OnHerMind]):

@@ -6,7 +6,7 @@ import unicodedata
 from openher_actor.prompts.manner import directions
 from openher_contracts.persona import Persona
 from openher_contracts.vocabulary import Signals
-from openher_language.detection import language_of
+from openher_language.scripts import is_chinese
 from openher_models.media.voices import Speech, Voice
 
 # An action hugs its asterisks and has no digits, which sums do not.
@@ -55,7 +55,7 @@ def _unless_an_action(marked: re.Match[str]) -> str:
 
 def speech_of(text: str, persona: Persona, signals: Signals, voice: Voice) -> Speech:
     """What to ask of `voice`: her words, her own speaker, and her mood."""
-    women, men = voice.cast[language_of(text)]
+    women, men = voice.cast["zh" if is_chinese(text) else "en"]
     cast = men if persona.gender.lower() in ("male", "man", "男") else women
     emotion = None
     if signals.defiance > 0.7 and signals.warmth < 0.35:

@@ -10,6 +10,7 @@ from itertools import groupby
 
 from openher_actor.prompts.manner import directions
 from openher_actor.prompts.moment import absence, local_time, span
+from openher_actor.reply.checks import reminders
 from openher_actor.reply.modality import offer
 from openher_actor.reply.parser import TAG
 from openher_contracts.bus.events import TurnFelt
@@ -68,6 +69,7 @@ def full_prompt(
         notes.append(CANNOT_SEE)
     if context.in_crisis:
         notes.append(IN_CRISIS)
+    notes += reminders(context)
     if modalities:
         notes.append(offer(modalities))
     if event.turn.cause == "outreach":

@@ -13,8 +13,7 @@ from dataclasses import replace
 from openher_actor.prompts.full import CANNOT_SEE, IN_CRISIS, alternating, identity, quoted
 from openher_actor.prompts.manner import directions
 from openher_actor.prompts.moment import absence, rough_time, span
-from openher_actor.reply.checks import is_asked_if_human
-from openher_actor.reply.farewell import is_plain_farewell
+from openher_actor.reply.checks import is_leaving
 from openher_contracts.bus.events import TurnFelt
 from openher_contracts.bus.prompt_context import PromptContext, PromptMessage, history_after
 from openher_contracts.messages import clip
@@ -67,7 +66,7 @@ def small_prompt(persona: Persona, event: TurnFelt) -> ChatRequest:
         message.text.endswith("?") for message in context.history[-1:]
     )
     sentence = _SENTENCE
-    if just_asked or is_plain_farewell(context, persona.name):
+    if just_asked or is_leaving(context):
         sentence = _STATEMENT
         closing = f"{closing.removesuffix(')')} Ask no question.)"
     lately = "".join(message.text for message in context.history[-10:] if message.role == "being")
@@ -119,7 +118,7 @@ def _answering(event: TurnFelt) -> tuple[str, str]:
     if context.in_crisis or context.photos:
         notes = [IN_CRISIS if context.in_crisis else CANNOT_SEE]
         opening = ""
-    elif is_asked_if_human(context):
+    elif "asks_if_human" in context.cues:
         notes = ["Tell them the truth, kindly: you are an AI, not a human."]
     if away := absence(context):
         notes.append(f"They were away for {away}.")

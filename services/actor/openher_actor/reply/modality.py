@@ -1,18 +1,14 @@
 """Which modalities she may use besides text. She uses none more often than a person would."""
 
-import re
-
 from openher_contracts.bus.prompt_context import PromptContext
 from openher_contracts.messages import Modality
+from openher_contracts.vocabulary import Cue
 from openher_models.chat.types import ChatModel
 from openher_models.media.choice import MediaProviders
 
 # How many of her replies must pass before she may do the same again unasked.
 _REST: dict[Modality, int] = {"split": 1, "voice": 5, "photo": 12}
-_ASKED = {
-    "voice": re.compile(r"\b(voice|hear you|say it|sing)\b|语音|声音|說給我聽", re.I),
-    "photo": re.compile(r"\b(photo|pic|picture|selfie|show me)\b|照片|自拍|看看你", re.I),
-}
+_ASKED: dict[Modality, Cue] = {"voice": "wants_voice", "photo": "wants_photo"}
 _HOW: dict[Modality, str] = {
     "split": "<split>two or three quick messages, one a line</split>",
     "voice": "<voice>what you say in a voice message</voice>",
@@ -45,10 +41,8 @@ def allowed_modalities(context: PromptContext, configured: set[Modality]) -> lis
 
 def is_invited(context: PromptContext, modality: Modality) -> bool:
     """Whether they asked for it, or, for her voice, spoke aloud themselves."""
-    return modality in _ASKED and any(
-        message.modality == modality == "voice" or _ASKED[modality].search(message.text)
-        for message in context.unanswered
-    )
+    spoke = any(message.modality == "voice" for message in context.unanswered)
+    return _ASKED.get(modality) in context.cues or (modality == "voice" and spoke)
 
 
 def offer(modalities: list[Modality]) -> str:

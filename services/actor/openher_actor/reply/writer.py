@@ -5,14 +5,11 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
 
-import structlog
-
 from openher_actor.prompts.full import full_prompt
 from openher_actor.prompts.small import cache_warming_prompt, small_prompt
-from openher_actor.reply import checks, farewell
+from openher_actor.reply import checks
 from openher_actor.reply.modality import is_invited
 from openher_actor.reply.parser import chosen_modality, parse
-from openher_actor.reply.pressure import applies_pressure
 from openher_actor.reply.stream import Draft
 from openher_contracts.bus.events import TurnFelt
 from openher_contracts.bus.prompt_context import PromptContext
@@ -28,12 +25,11 @@ from openher_models.chat.types import (
     Truncated,
     complete,
 )
+from openher_models.reflex import Reflex
 from openher_runtime.tasks import running
 
 _MAX_ANSWER_CHARACTERS = 6000
 _MAX_REWRITES = 2
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,9 +43,9 @@ class WrittenReply:
 class ReplyWriter:
     """There is one for each model, and all beings share it."""
 
-    def __init__(self, model: ChatModel, *, farewell_timeout: float) -> None:
+    def __init__(self, model: ChatModel, reflex: Reflex) -> None:
         self._model = model
-        self._farewell_timeout = farewell_timeout
+        self._reflex = reflex
         # Whether this model has ever marked a monologue as asked. It is a fact about the model,
         # and holds nothing of any user, so it also serves a being who has no history yet.
         self._model_marks_thoughts = False
@@ -72,7 +68,7 @@ class ReplyWriter:
         async def answer(request: ChatRequest) -> WrittenReply:
             trust_plain = not self._expects_marked_thoughts(event.context)
             draft = Draft(before_first_words, send, trust_plain=trust_plain)
-            reply = await self._write_to(draft, persona, event, request)
+            reply = await self._write_to(draft, event, request)
             return replace(reply, modality=self._modality_of(reply, event.context, modalities))
 
         if self._model.small:
@@ -106,14 +102,12 @@ class ReplyWriter:
             return "text"
         return modality
 
-    async def _write_to(
-        self, draft: Draft, persona: Persona, event: TurnFelt, request: ChatRequest
-    ) -> WrittenReply:
+    async def _write_to(self, draft: Draft, event: TurnFelt, request: ChatRequest) -> WrittenReply:
         """Stream the reply, or send it whole once it is checked. An outreach has no draft."""
         if event.turn.cause == "outreach":
             return await self._write_outreach(request)
-        if checks.needs_checking(event.context):
-            reply = await self._write_checked(persona, event.context, request)
+        if checks.reminders(event.context):
+            reply = await self._write_checked(event.context, request)
             await draft.finish(reply.words)
             return reply
         async with running(draft.follow()):
@@ -123,38 +117,19 @@ class ReplyWriter:
 
     async def _write_outreach(self, request: ChatRequest) -> WrittenReply:
         reply = await self._generate(request)
-        if applies_pressure(reply.words):
+        if await asyncio.to_thread(checks.applies_pressure, reply.words, self._reflex):
             raise ModelError("model_rejected", "Her outreach used guilt, so it was not sent.")
         return reply
 
-    async def _write_checked(
-        self, persona: Persona, context: PromptContext, request: ChatRequest
-    ) -> WrittenReply:
+    async def _write_checked(self, context: PromptContext, request: ChatRequest) -> WrittenReply:
         """A reply without what she must not say. If nothing is left of it, she writes another."""
-        reply = await self._generate(request)
-        asked_if_human = checks.is_asked_if_human(context)
-        leaving = checks.holds_on(reply.words) and await self._is_leaving(persona, context)
-        reminded = checks.with_reminder(request, leaving=leaving, asked_if_human=asked_if_human)
-        for rewrite in range(_MAX_REWRITES + 1):
-            if rewrite > 0:
-                reply = await self._generate(reminded)
-            words = checks.permitted(reply.words, leaving=leaving, asked_if_human=asked_if_human)
+        for _ in range(_MAX_REWRITES + 1):
+            reply = await self._generate(request)
+            words = await asyncio.to_thread(checks.permitted, reply.words, context, self._reflex)
             if words:
                 return replace(reply, words=words)
+            request = _with_note(request, " ".join(checks.reminders(context)))
         raise ModelError("model_incomplete", "The model wrote no reply that she may send.")
-
-    async def _is_leaving(self, persona: Persona, context: PromptContext) -> bool:
-        """Whether the user is saying goodbye. The model judges if it can, and else phrases do."""
-        if not farewell.may_be_leaving(context):
-            return False
-        if not self._model.small:
-            try:
-                async with asyncio.timeout(self._farewell_timeout):
-                    answer = await complete(self._model, farewell.question(context))
-                return farewell.answer_in(answer)
-            except (ModelError, TimeoutError, ValueError) as error:
-                log.warning("farewell judged without the model", exc_info=error)
-        return farewell.is_plain_farewell(context, persona.name)
 
     async def _generate(self, request: ChatRequest, draft: Draft | None = None) -> WrittenReply:
         """Make one call to the model. An answer that is cut short keeps its whole sentences."""
@@ -181,3 +156,10 @@ class ReplyWriter:
             raise ModelError("model_incomplete", "The model's answer had no words in it.")
         modality, photo_of = chosen_modality(answer)
         return WrittenReply(monologue, words, modality, photo_of)
+
+
+def _with_note(request: ChatRequest, note: str) -> ChatRequest:
+    """The request with a note after the user's message, where a model heeds it most."""
+    *earlier, last = request.messages
+    content = f"{last['content']}\n({note})"
+    return replace(request, messages=[*earlier, {"role": "user", "content": content}])

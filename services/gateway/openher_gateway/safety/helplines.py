@@ -26,6 +26,20 @@ _HELPLINES = {
     "US": "988",
     "ZA": "SADAG 0800 567 567",
 }
+# For a user with no time zone. Each names its country, which may not be theirs.
+_BY_LANGUAGE = {
+    "de": f"{_HELPLINES['DE']} (Deutschland)",
+    "en": f"{_HELPLINES['US']} (US and Canada)",
+    "es": f"{_HELPLINES['ES']} (España), {_HELPLINES['MX']} (México), {_HELPLINES['US']} (EE. UU.)",
+    "fr": f"{_HELPLINES['FR']} (France)",
+    "hi": f"{_HELPLINES['IN']} (भारत)",
+    "ja": f"{_HELPLINES['JP']}（日本）",
+    "ko": f"{_HELPLINES['KR']} (대한민국)",
+    "nl": f"{_HELPLINES['NL']} (Nederland)",
+    "pt": f"{_HELPLINES['BR']} (Brasil)",
+    "zh": f"{_HELPLINES['CN']}（中国大陆）",
+    "zh-Hant": f"{_HELPLINES['TW']}（台灣）",
+}
 # tzdata links a name to any zone with the same clock, which for these is in another country.
 _LINKED_ABROAD = {
     "Africa/Asmera": "ER",
@@ -67,4 +81,4 @@ def helpline(timezone: str | None, language: str) -> str | None:
     """Return the zone's helpline, or None if it has none. With no zone, the language decides."""
     if country := _countries().get(timezone or ""):
         return _HELPLINES.get(country)
-    return "12356（中国大陆）" if language == "zh" else "988 (US and Canada)"
+    return _BY_LANGUAGE.get(language)

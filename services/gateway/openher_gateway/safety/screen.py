@@ -1,18 +1,17 @@
-"""Finds the notices that a message calls for, and counts the helplines given."""
+"""Reads a message by reflex, words the notices that it calls for, and counts helplines."""
 
 import asyncio
+from collections.abc import Set
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import structlog
 
 from openher_contracts.base import Being, digest
-from openher_contracts.frames import Say
-from openher_contracts.notices import Language, Notice, notice
-from openher_contracts.profile import Profile
-from openher_gateway.safety.crisis import CrisisDetector
+from openher_contracts.notices import Notice, notice
+from openher_contracts.vocabulary import Cue
 from openher_gateway.safety.helplines import helpline
-from openher_language.detection import language_of
-from openher_language.phrases import asks_if_human
+from openher_models.reflex import Guess, Reflex
 from openher_runtime import metrics
 from openher_runtime.clock import Clock
 from openher_runtime.store import Change, Document, Documents, Store
@@ -36,36 +35,36 @@ class Screen:
     """The operator's `own_helpline` takes the place of every region's."""
 
     def __init__(
-        self, store: Store, clock: Clock, detector: CrisisDetector, *, own_helpline: str | None
+        self, store: Store, clock: Clock, reflex: Reflex, *, own_helpline: str | None
     ) -> None:
         self._store = store
         self._clock = clock
-        self._detector = detector
+        self._reflex = reflex
         self._own_helpline = own_helpline
         self._threads = ThreadPoolExecutor(thread_name_prefix="screen")  # shared with no other work
 
-    async def notices(self, being: Being, say: Say, profile: Profile) -> list[Notice]:
-        """Return any helpline, then any notice that they are too young, or that she is an AI."""
-        notices = await self.helplines(being, say, profile.timezone)
-        if profile.adult is False:
-            notices.append(notice("minor", language_of(say.text)))
-        elif asks_if_human(say.text):
-            notices.append(notice("not_human", language_of(say.text)))
+    async def guess(self, text: str, timezone: str | None) -> Guess:
+        """Have the reflex read a message."""
+        read = partial(self._reflex.read, text, self._clock(), timezone)
+        return await asyncio.get_running_loop().run_in_executor(self._threads, read)
+
+    async def notices(
+        self, being: Being, id: str, cues: Set[Cue], language: str, timezone: str | None
+    ) -> list[Notice]:
+        """Return any helpline, then any notice that they are too young, or that she is an AI.
+
+        A referral is counted once for each message.
+        """
+        notices = []
+        if "risk" in cues:
+            await self._count_referral(digest(being.key, id))
+            line = self._own_helpline or helpline(timezone, language)
+            notices.append(notice("crisis", language, line))
+        if "minor" in cues:
+            notices.append(notice("minor", language))
+        elif "asks_if_human" in cues:
+            notices.append(notice("not_human", language))
         return notices
-
-    async def helplines(self, being: Being, say: Say, timezone: str | None) -> list[Notice]:
-        """Return one helpline if the message shows a crisis, or else none."""
-        loop = asyncio.get_running_loop()
-        if not await loop.run_in_executor(self._threads, self._detector.detects, say.text):
-            return []
-        return [await self.give_helpline(being, say.id, language_of(say.text), timezone)]
-
-    async def give_helpline(
-        self, being: Being, message_id: str, language: Language, timezone: str | None
-    ) -> Notice:
-        """Return the helpline for their region, and count a referral, once for each message."""
-        await self._count_referral(digest(being.key, message_id))
-        return notice("crisis", language, self._own_helpline or helpline(timezone, language))
 
     async def _count_referral(self, message_digest: str) -> None:
         year = self._clock().year

@@ -8,6 +8,7 @@ from typing import Self
 from openher_contracts.base import Being, Epoch, digest
 from openher_contracts.bus.events import ProfileChanged
 from openher_contracts.frames import Say
+from openher_contracts.notices import notice_language
 from openher_contracts.profile import Profile
 from openher_runtime.bus import Bus
 from openher_runtime.clock import Clock
@@ -23,10 +24,15 @@ class StoredProfile(Document):
     met_in: dict[str, int] = {}  # the epoch's number when each persona was last written to
     age_in_doubt: bool = False  # they have been asked whether they are an adult
     asked_about: tuple[str, ...] = ()  # digests of the messages that raised that question
+    writes: str | None = None  # the language of their last message that left no doubt of it
 
     @classmethod
     def new(cls) -> Self:
         return cls(epoch=Epoch(series=secrets.token_hex(8), number=0))
+
+    def language(self, of_message: str | None = None) -> str:
+        """The language of their notices: the one that they chose, or else the one they write."""
+        return notice_language(self.profile.language, of_message or self.writes)
 
     def digests_of(self, say: Say) -> list[str]:
         """Return what a message is known again by: its id, as a recording must be, or its text."""
@@ -60,12 +66,12 @@ class Profiles:
         self._documents = _stored_profiles(store)
 
     async def get(self, user: str) -> Profile:
-        stored = await self._read(user)
+        stored = await self.read(user)
         return stored.profile
 
     async def for_outreach(self, user: str) -> Profile:
         """Return their profile, with outreach off while their age is in doubt."""
-        stored = await self._read(user)
+        stored = await self.read(user)
         if stored.age_in_doubt:
             return stored.profile.but(outreach=False)
         return stored.profile
@@ -100,7 +106,7 @@ class Profiles:
         return await self._update(being.user, note)
 
     async def beings_met(self, user: str) -> list[Being]:
-        stored = await self._read(user)
+        stored = await self.read(user)
         return [Being(user=user, persona=persona) for persona in sorted(stored.met)]
 
     async def doubt_age(self, user: str, say: Say) -> None:
@@ -111,6 +117,21 @@ class Profiles:
             return stored.but(age_in_doubt=True, asked_about=asked_about[-_MAX_ASKED_ABOUT:])
 
         await self._update(user, doubt)
+
+    async def raise_age_question(self, user: str, epoch: Epoch | None, message_id: str) -> None:
+        """Put their age in doubt for a hint in an accepted message, unless they have been asked."""
+
+        def doubt(stored: StoredProfile) -> StoredProfile:
+            if stored.asked_about or stored.epoch != epoch:
+                return stored
+            asked_about = (digest(stored.epoch.series, "id", message_id),)
+            return stored.but(age_in_doubt=True, asked_about=asked_about)
+
+        if (await self.read(user)).epoch == epoch:  # or else they have since been erased
+            await self._update(user, doubt)
+
+    async def note_language(self, user: str, language: str) -> None:
+        await self._update(user, lambda stored: stored.but(writes=language))
 
     async def begin_epoch(self, user: str, *, even_if_damaged: bool = False) -> StoredProfile:
         """Make all that they have sent so far older than all that they send from now on."""
@@ -144,7 +165,7 @@ class Profiles:
         await self._documents.delete(user, is_blank)
         await self._store.purge()
 
-    async def _read(self, user: str) -> StoredProfile:
+    async def read(self, user: str) -> StoredProfile:
         return await self._documents.get(user) or StoredProfile()
 
     async def _update(

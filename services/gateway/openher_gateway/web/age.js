@@ -20,7 +20,7 @@ export function askAge(said) {
 }
 
 function openQuestion() {
-  const helpline = h("p.note", { role: "alert", hidden: true });
+  const helpline = h("p.note", { dir: "auto", role: "alert", hidden: true });
   const answer = async (declared) => {
     const { adult } = await call("PATCH", "me", { adult: declared });
     box.close(adult ? "adult" : "");

@@ -8,7 +8,7 @@ import { attempt, portrait } from "./parts.js";
 import { Thread } from "./thread.js";
 import { inOurs, nameOf, t } from "./words.js";
 
-const failure = (message, ...buttons) => h("li.notice", {}, h("p", { role: "alert" }, message), buttons);
+const failure = (message, ...buttons) => h("li.notice", {}, h("p", { dir: "auto", role: "alert" }, message), buttons);
 
 export function chat(persona, connection, abilities, signal) {
   const name = nameOf(persona);

@@ -13,7 +13,7 @@ export function messageItem(connection, message, signal) {
   const { persona } = connection;
   const { id, role, text, modality, at } = message;
   const item = Object.assign(h(`li.${role}.${message.notice ?? ""}`), { message });
-  if (role === "notice") return item.append(h("p", { role: message.notice === "crisis" ? "alert" : null }, text)), item;
+  if (role === "notice") return item.append(h("p", { dir: "auto", role: message.notice === "crisis" ? "alert" : null }, text)), item;
 
   const path = beingPath(persona, "messages", id);
   const thought = h("p.thought", { hidden: true, role: "status" });

@@ -38,6 +38,7 @@ export async function openSettings(abilities) {
     if (outreach) allowNotifications();
     await call("PATCH", "me", {
       timezone: fields.zone.control.value || null,
+      ...(fields.language.control.value !== language && { language: fields.language.control.value }),
       outreach,
       quiet_hours: fields.quiet.control.checked ? { start: start.control.value, end: end.control.value } : null,
     });

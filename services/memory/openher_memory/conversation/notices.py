@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 from openher_contracts.base import digest
 from openher_contracts.bus.events import NoticeRaised, TurnPerceived, TurnReceived
 from openher_contracts.notices import Notice, NoticeKind, notice
-from openher_language.detection import language_of
 from openher_memory.conversation import being_events
 from openher_memory.conversation.outcome import Outcome
 from openher_memory.conversation.state import Conversation, StoredMessage
@@ -24,9 +23,9 @@ def reminder(conversation: Conversation, event: TurnReceived) -> Notice | None:
         or conversation.heard_at is None
         or abs(event.at - conversation.heard_at) > _A_NEW_CONVERSATION
     ):
-        return notice("ai", language_of(event.text))
+        return notice("ai", event.language)
     if abs(event.at - conversation.reminded_at) >= _REMIND_EVERY:
-        return notice("break", language_of(event.text))
+        return notice("break", event.language)
     return None
 
 
@@ -35,10 +34,16 @@ def notice_id(message_id: str, kind: NoticeKind) -> str:
     return f"notice-{digest(message_id, kind)}"
 
 
-def add(conversation: Conversation, event: NoticeRaised | TurnPerceived) -> Outcome:
-    """Store and send notices that come apart from their message."""
-    conversation, entries = append(conversation, event.notices, event.id, event.at)
-    return send(conversation, entries)._replace(entries=entries)
+def add(
+    conversation: Conversation,
+    event: NoticeRaised | TurnPerceived,
+    stored: Sequence[StoredMessage] = (),
+) -> Outcome:
+    """Send notices that come apart from their message, and store those not already `stored`."""
+    ids = {each.id for each in stored}
+    new = [each for each in event.notices if notice_id(event.id, each.kind) not in ids]
+    conversation, entries = append(conversation, new, event.id, event.at)
+    return send(conversation, [*stored, *entries])._replace(entries=entries)
 
 
 def send(conversation: Conversation, stored: Sequence[StoredMessage]) -> Outcome:

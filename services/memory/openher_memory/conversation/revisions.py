@@ -103,6 +103,8 @@ def _without_messages(conversation: Conversation, gone: set[str]) -> Conversatio
     last = conversation.last
     if last and gone & {last.id, *(each.id for each in last.answered)}:
         conversation = conversation.but(last=None)
+    unjudged = tuple(id for id in conversation.unjudged if id not in gone)
+    conversation = conversation.but(unjudged=unjudged)
     unanswered = [id for id in conversation.unanswered if id in gone]
     conversation = set_aside(conversation, FORGOTTEN, unanswered).without_waiting(gone)
     return conversation if conversation.waiting else conversation.but(failure=None)

@@ -13,7 +13,7 @@ from openher_contracts.frames import Error
 from openher_contracts.memories import Memory
 from openher_contracts.messages import Media, Message, Modality, Role
 from openher_contracts.notices import NoticeKind
-from openher_contracts.vocabulary import Reading, Relationship
+from openher_contracts.vocabulary import BeingState, Reading, Relationship
 from openher_memory.conversation.errors import errors_for
 from openher_runtime.store import Document, Entry
 
@@ -73,6 +73,7 @@ class Waiting(Contract):
     seq: int
     length: int
     trace: dict[str, str] = {}
+    guess: Reading | None = None  # the reflex's
 
 
 class OpenTurn(Contract):
@@ -83,16 +84,20 @@ class OpenTurn(Contract):
     relationship: Relationship
     speaking: bool = False
     outreach: OutreachRequested | None = None
+    # How she feels by the model's reading, if that came after the actor was told.
+    state: BeingState | None = None
+    shifted: bool = False
 
 
 class LastReply(Contract):
-    """What is needed to take her last reply back."""
+    """What is needed to take her last reply back, or to apply a late verdict to its turn."""
 
     id: str
     seq: int
     answered: tuple[Waiting, ...]
     readings: dict[str, Reading]
     relationship_before: Relationship
+    turn: Turn | None = None
 
 
 class Redo(Contract):
@@ -152,6 +157,7 @@ class Conversation(Document):
     waiting: tuple[Waiting, ...] = ()
     waiting_since: AwareDatetime | None = None  # when her time for the next reply began
     readings: dict[str, Reading] = {}  # the critic's, by message id
+    unjudged: tuple[str, ...] = ()  # the ids that the critic has yet to read, even if answered
     open: OpenTurn | None = None
     failure: Error | None = None  # why the waiting messages get no turn until a retry
     # What the model would not take stays out of prompts, or every later turn would fail too.
@@ -210,6 +216,15 @@ class Conversation(Document):
     def holds(self, turn: Turn) -> bool:
         """Whether that is the open turn."""
         return self.open is not None and self.open.turn == turn
+
+    def reading_of(self, message: Waiting) -> Reading | None:
+        """The critic's reading, or else the reflex's guess."""
+        return self.readings.get(message.id, message.guess)
+
+    @property
+    def awaits_verdict(self) -> bool:
+        """Whether the open turn rests on a guess that the critic may still overrule."""
+        return self.open is not None and any(id in self.unjudged for id in self.open.turn.reply_to)
 
     @property
     def turn_to_start(self) -> OpenTurn | None:

@@ -1,11 +1,12 @@
 """Whose turn it is: pure decisions, each of which returns the next state and what to send.
 
-A message waits until it is perceived, and then `open_turn_if_ready` opens a turn for all that
+A message comes with the reflex's guess at it, and `open_turn_if_ready` opens a turn for all that
 wait. Until she starts to speak, a new message closes that turn, so that one reply covers the
 burst. Afterwards it waits for the next. Each decision may be given the same event twice.
 
 The rules that live elsewhere:
 - `arrival.py` tells a new message from a retry or a redelivery.
+- `verdicts.py` keeps a turn or starts it again, when the critic has read its messages.
 - `revisions.py` closes or reopens a turn for a removal, an edit or a regenerate.
 - `handlers/turns.py` drops what is from before a start over, and an outreach that is unwanted.
 - The bus's `KeepOrder` middleware delivers a being's messages in order.
@@ -15,8 +16,6 @@ The rules that live elsewhere:
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-
-import numpy as np
 
 from openher_contracts.bus.events import (
     Cause,
@@ -33,9 +32,10 @@ from openher_contracts.bus.prompt_context import history_after
 from openher_contracts.frames import Error, ServerFrame, State, Typing
 from openher_contracts.messages import Media
 from openher_contracts.notices import Notice
-from openher_contracts.vocabulary import Appraisal, Perception, Reading
+from openher_contracts.vocabulary import Perception, Reading
 from openher_memory.conversation import notices
 from openher_memory.conversation.arrival import StoredCopy, acknowledge, is_redelivery
+from openher_memory.conversation.blending import blend
 from openher_memory.conversation.errors import BUSY, TIMED_OUT, errors_for
 from openher_memory.conversation.outcome import Outcome
 from openher_memory.conversation.relationship import moved
@@ -84,16 +84,6 @@ def add_message(
     return acknowledge(conversation, event, stored)._replace(entries=entries)
 
 
-def perceive(conversation: Conversation, id: str, reading: Reading, now: datetime) -> Outcome:
-    """Note the critic's reading, which may arrive before its message. The first one stands."""
-    if id not in conversation.readings:
-        waiting = {each.id for each in conversation.waiting}
-        early = [key for key in conversation.readings if key not in waiting]
-        readings = conversation.readings_without(early[:-MAX_WAITING])
-        conversation = conversation.but(readings=readings | {id: reading})
-    return proceed(open_turn_if_ready(conversation, now))
-
-
 def reach_out(conversation: Conversation, request: OutreachRequested, now: datetime) -> Outcome:
     """Open a turn that answers nothing, unless something has happened since it was asked for."""
     conversation = _without_expired_outreach(conversation, now)
@@ -111,11 +101,18 @@ def reach_out(conversation: Conversation, request: OutreachRequested, now: datet
     return proceed(_open_turn(conversation.but(timezone=request.timezone), opened))
 
 
-def claim(conversation: Conversation, turn: Turn, now: datetime, *, speaking: bool) -> Outcome:
-    """Note that she has begun to speak in this turn, if she has and it is still open."""
+def claim(
+    conversation: Conversation, turn: Turn, now: datetime, *, speaking: bool, patient: bool = False
+) -> Outcome:
+    """Note that she has begun to speak in this turn, if she has and it is still open.
+
+    If she is `patient`, she has not begun while the turn awaits its verdict.
+    """
     current = _without_expired_outreach(conversation, now)
     if current is not conversation:  # the turn of the messages behind it may have opened
         return proceed(current)
+    if patient and conversation.awaits_verdict:
+        return Outcome(conversation)
     opened = conversation.open
     if speaking and opened and opened.turn == turn and not opened.speaking:
         return Outcome(conversation.but(open=opened.but(speaking=True)))
@@ -133,6 +130,8 @@ def answer(
     reply = stored
     entries = []
     if conversation.open and conversation.holds(event.turn):
+        if state := conversation.open.state:
+            event = event.but(state=state, shifted=conversation.open.shifted)
         conversation, reply = _append_reply(conversation, conversation.open, event)
         conversation = open_turn_if_ready(_close_turn(conversation, event.turn, now), now)
         entries = [reply]
@@ -174,6 +173,16 @@ def fail(conversation: Conversation, event: TurnFailed, now: datetime) -> Outcom
     return Outcome(conversation, frames=frames, turn=conversation.turn_to_start)
 
 
+def stop(conversation: Conversation, error: Error) -> Outcome:
+    """Answer none of the waiting messages, and keep them out of later prompts."""
+    conversation = without_redo(conversation)
+    ids = conversation.unanswered
+    withheld = (*conversation.withheld, *(each.seq for each in conversation.waiting))
+    conversation = set_aside(conversation, error, ids).without_waiting(ids)
+    conversation = conversation.but(open=None, failure=None, withheld=withheld[-MAX_WAITING:])
+    return Outcome(conversation, frames=[*conversation.errors, Typing(active=False)])
+
+
 def time_out(conversation: Conversation, timeout: timedelta, now: datetime) -> Outcome:
     """Give up a reply that is past its deadline."""
     due = deadline(conversation, timeout)
@@ -194,8 +203,8 @@ def proceed(conversation: Conversation) -> Outcome:
 
 
 def open_turn_if_ready(conversation: Conversation, now: datetime) -> Conversation:
-    """Open a turn for the waiting messages once all are perceived, or her patience has run out."""
-    perceived = [each for each in conversation.waiting if each.id in conversation.readings]
+    """Open a turn for the waiting messages once each has a reading, or her patience runs out."""
+    perceived = [each for each in conversation.waiting if conversation.reading_of(each)]
     if conversation.open or conversation.failure or conversation.scrubbing or not perceived:
         return conversation
     if len(perceived) < len(conversation.waiting) and _is_patient(conversation, now):
@@ -204,9 +213,7 @@ def open_turn_if_ready(conversation: Conversation, now: datetime) -> Conversatio
     redo = conversation.redo
     if redo and redo.edit and redo.edit not in reply_to:
         return conversation
-    reading = _blend(
-        [conversation.readings[each.id] for each in perceived], [each.length for each in perceived]
-    )
+    reading = blend(perceived, conversation.readings)
     opened = OpenTurn(
         turn=_next_turn(conversation, "message", reply_to, now),
         reading=reading,
@@ -244,21 +251,6 @@ def _without_expired_outreach(conversation: Conversation, now: datetime) -> Conv
     if opened and opened.outreach and now >= opened.outreach.expires:
         return open_turn_if_ready(_close_turn(conversation, opened.turn, now), now)
     return conversation
-
-
-def _blend(readings: list[Reading], lengths: list[int]) -> Reading:
-    """Average a burst into one remark, in which longer messages weigh more."""
-    if len(readings) == 1:
-        return readings[0]
-
-    def mean(vectors: list[list[float]]) -> list[float]:
-        return list(np.average(vectors, axis=0, weights=np.sqrt(lengths)).round(6))
-
-    return Reading(
-        perception=Perception.of(mean([each.perception.values() for each in readings])),
-        appraisal=Appraisal.of(mean([each.appraisal.values() for each in readings])),
-        source="model" if all(each.source == "model" for each in readings) else "reflex",
-    )
 
 
 # The time that she has for a reply
@@ -318,7 +310,11 @@ def _enqueue(
         conversation = set_aside(conversation, BUSY, [event.id])
         is_the_edit = conversation.redo and conversation.redo.edit == event.id
         return without_redo(conversation) if is_the_edit else conversation
-    new = Waiting(id=event.id, seq=message.seq, length=len(message.text), trace=event.trace)
+    new = Waiting(
+        id=event.id, seq=message.seq, length=len(message.text), trace=event.trace, guess=event.guess
+    )
+    if event.guess and event.id not in (*conversation.readings, *conversation.unjudged):
+        conversation = conversation.but(unjudged=(*conversation.unjudged, event.id)[-MAX_WAITING:])
     conversation = conversation.but(
         waiting=tuple(sorted((*conversation.waiting, new), key=lambda each: each.seq)),
         withheld=tuple(seq for seq in conversation.withheld if seq != new.seq),
@@ -347,11 +343,13 @@ def _append_reply(
         media=Media(status="pending", synthetic=True) if has_file else None,
         relationship=opened.relationship,
     )
+    answered = [each for each in conversation.waiting if each.id in reply.reply_to]
     last = LastReply(
         id=reply.id,
         seq=reply.seq,
-        answered=tuple(each for each in conversation.waiting if each.id in reply.reply_to),
-        readings=dict.fromkeys(reply.reply_to, opened.reading),
+        turn=event.turn,
+        answered=tuple(each.but(guess=None) for each in answered),
+        readings={each.id: conversation.reading_of(each) or opened.reading for each in answered},
         relationship_before=conversation.relationship_before_turn,
     )
     conversation = conversation.but(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta
+from itertools import takewhile
 from typing import NamedTuple
 
 import structlog
@@ -88,14 +89,15 @@ class ContextBuilder:
         knowledge, outbox = await self._knowledge(being, conversation, stored)
         loops = _open_loops(knowledge, window, today, timezone)
 
-        text = topic.text if topic else _search_text(unanswered, earlier)
+        days = opened.reading.days
+        text = topic.text if topic else _search_text(unanswered, [] if days else earlier)
         through = conversation.seq - len(conversation.waiting)
         if history and not self._reminds:  # what is in the prompt needs no searching
             is_whole = window[0].seq == 1 and len(history) == len(earlier)
             before_history = 0 if is_whole else history[0].seq - 1
             _, backfill_through = conversation.backfill
             through = max(before_history, backfill_through)
-        found = await self._search(being, conversation, stored, text, today, through)
+        found = await self._search(being, conversation, stored, text, days, through)
         self._everos.start_search(being, text)
 
         relevant = [
@@ -113,6 +115,7 @@ class ContextBuilder:
             reminders=[each for each in relevant if each.seq in in_history][:_MEMORIES],
             photos=[each.id for each in to_answer if each.modality == "photo"][-_PHOTOS:],
             in_crisis=any(each.notice == "crisis" and now - each.at < _RECENT for each in window),
+            cues=opened.reading.cues,
             topic=topic,
             session=_session_context(conversation, knowledge, outbox, foresight_text=due),
             timezone=timezone,
@@ -124,10 +127,11 @@ class ContextBuilder:
     ) -> Background:
         """Return what led up to a message."""
         after = max(conversation.seq - _BACKGROUND_MESSAGES, conversation.history_start)
+        latest = await self._transcript.latest(being, conversation, after)
         recent = [
             budget.clipped(each, _BACKGROUND_MESSAGE_BYTES)
-            for each in await self._transcript.latest(being, conversation, after)
-            if conversation.is_in_view(each) and not each.notice and each.id != message_id
+            for each in takewhile(lambda each: each.id != message_id, latest)
+            if conversation.is_in_view(each) and not each.notice
         ]
         knowledge = await self._fact_store.by_key(being.key)
         outbox = await self._everos.outbox(being)
@@ -178,7 +182,7 @@ class ContextBuilder:
         conversation: Conversation,
         knowledge: Knowledge,
         text: str,
-        today: date,
+        days: tuple[date, date] | None,
         through: int,
     ) -> Recalled:
         if conversation.refusals:  # a memory may have been the cause
@@ -188,7 +192,7 @@ class ContextBuilder:
                 being,
                 conversation,
                 text,
-                today,
+                days,
                 through=through,
                 limit=_SEARCH_LIMIT,
                 knowledge=knowledge,

@@ -26,6 +26,7 @@ from openher_memory.conversation.transcript import Transcript
 from openher_memory.derived.facts.store import FactStore
 from openher_memory.derived.prompt_context import ContextBuilder
 from openher_memory.derived.search.recall import Recall, Recalled
+from openher_models.reflex import Reflex
 from openher_runtime.clock import Clock
 from openher_runtime.errors import Declined
 
@@ -40,6 +41,7 @@ class QueryHandlers:
     fact_store: FactStore
     recall: Recall
     context_builder: ContextBuilder
+    reflex: Reflex
 
     async def read_messages(self, query: ReadMessages) -> Page:
         page = await self.transcript.page(query.being, query.after, query.limit)
@@ -78,8 +80,10 @@ class QueryHandlers:
     async def read_background(self, query: ReadBackground) -> Background:
         being = query.being
         conversation = await self.transcript.conversation(being)
-        has_reading = query.id in conversation.readings
-        if has_reading or await self.transcript.is_settled(being, conversation, query.id):
+        if query.id not in conversation.unjudged and (
+            query.id in conversation.readings
+            or await self.transcript.is_settled(being, conversation, query.id)
+        ):
             return Background(perceived=True)
         # What is on its way out must reach no prompt.
         if conversation.scrubbing or conversation.redo or query.is_edit:
@@ -122,11 +126,13 @@ class QueryHandlers:
             facts.sort(key=lambda fact: (fact.current, fact.at, fact.seq), reverse=True)
             return Memories(memories=[fact.public() for fact in facts[: query.limit]])
         conversation = await self.transcript.conversation(being)
+        today = local_date(self.clock(), conversation.timezone)
+        days = await asyncio.to_thread(self.reflex.days_asked, query.text, today)
         found = await self.recall.search(
             being,
             conversation,
             query.text,
-            local_date(self.clock(), conversation.timezone),
+            days,
             through=conversation.seq,
             limit=query.limit,
             wait=_SEARCH_SECONDS,

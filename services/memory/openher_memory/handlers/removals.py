@@ -17,6 +17,7 @@ from openher_memory.derived.facts.unlearning import corrected
 from openher_memory.derived.provenance.tracing import Provenance, Removal, as_memory
 from openher_memory.handlers.commit import Committer
 from openher_memory.handlers.scrubbing import Scrubber
+from openher_models.reflex import language_of
 from openher_runtime.clock import Clock
 from openher_runtime.errors import Declined
 from openher_runtime.store import Change
@@ -104,7 +105,7 @@ class RemovalHandlers:
         since: int,
     ) -> Fact:
         """Reword a fact, or add one in place of a message."""
-        readable = self.provenance.can_read_dates_in(text)
+        readable = language_of(text) in (None, "en", "zh")  # to the parser of dates
         tries: list[Fact] = []
 
         def correct(knowledge: Knowledge, facts: list[Fact]) -> Change[Knowledge]:

@@ -1,4 +1,4 @@
-"""A turn: turn.received and turn.perceived → turn.recalled; turn.replied → turn.stored."""
+"""A turn: turn.received → turn.recalled; turn.replied → turn.stored."""
 
 import asyncio
 from dataclasses import dataclass, field
@@ -6,10 +6,8 @@ from functools import partial
 
 from openher_contracts.bus.commands import ClaimTurn, TurnClaim
 from openher_contracts.bus.events import (
-    NoticeRaised,
     OutreachRequested,
     TurnFailed,
-    TurnPerceived,
     TurnReceived,
     TurnReplied,
 )
@@ -70,32 +68,6 @@ class TurnHandlers:
             return arrival.acknowledge(conversation, event, stored)
         return turn_taking.add_message(conversation, event, stored, now, reminder)
 
-    async def on_perceived(self, event: TurnPerceived) -> None:
-        """Note the critic's reading of a message. As a rule, that opens the turn."""
-        if event.notices:  # first, so that her reply takes the crisis into account
-            await self.committer.commit_and_send(event.being, partial(self._add_notices, event))
-        await self.committer.commit_and_send(event.being, partial(self._perceive, event))
-
-    async def _perceive(self, event: TurnPerceived, conversation: Conversation) -> Outcome:
-        is_void = conversation.is_void(event.epoch)
-        if is_void or await self.transcript.is_settled(event.being, conversation, event.id):
-            return turn_taking.proceed(conversation)
-        return turn_taking.perceive(conversation, event.id, event.reading, self.clock())
-
-    async def on_notice(self, event: NoticeRaised) -> None:
-        await self.committer.commit_and_send(event.being, partial(self._add_notices, event))
-
-    async def _add_notices(
-        self, event: NoticeRaised | TurnPerceived, conversation: Conversation
-    ) -> Outcome:
-        kinds = [each.kind for each in event.notices]
-        if stored := await self.transcript.notices_of(event.being, event.id, kinds):
-            return notices.send(conversation, stored)
-        message = await self.transcript.find(event.being, event.id)
-        if conversation.is_void(event.epoch) or (message and message.deleted):
-            return Outcome(conversation)
-        return notices.add(conversation, event)
-
     async def on_outreach(self, event: OutreachRequested) -> None:
         """Open a turn in which she writes first. Users who wait for a reply go before it."""
         if self.clock() >= event.expires:
@@ -112,10 +84,16 @@ class TurnHandlers:
     async def claim_turn(self, command: ClaimTurn) -> TurnClaim:
         """Tell the actor whether its turn is still open, and note when she begins to speak."""
         claim = partial(
-            turn_taking.claim, turn=command.turn, now=self.clock(), speaking=command.speaking
+            turn_taking.claim,
+            turn=command.turn,
+            now=self.clock(),
+            speaking=command.speaking,
+            patient=command.patient,
         )
         conversation = await self.committer.commit_and_send(command.being, claim)
-        return TurnClaim(held=conversation.holds(command.turn))
+        return TurnClaim(
+            held=conversation.holds(command.turn), awaits_verdict=conversation.awaits_verdict
+        )
 
     async def on_replied(self, event: TurnReplied) -> None:
         """Store her reply and send it. One that replaces another is sent once that is scrubbed."""
@@ -151,6 +129,6 @@ class TurnHandlers:
             event.being, lambda conversation: turn_taking.fail(conversation, event, self.clock())
         )
 
-    async def give_up(self, event: TurnReceived | TurnPerceived) -> None:
+    async def give_up(self, event: TurnReceived) -> None:
         """Tell the user that a message gets no reply. With no state in reach, none is changed."""
         await self.bus.send_frames(event.being, INTERNAL.but(id=event.id), Typing(active=False))

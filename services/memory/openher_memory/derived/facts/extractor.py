@@ -258,8 +258,7 @@ class FactExtractor:
         """The seqs of facts, however old, that these texts may repeat or replace."""
         if not texts or not has_older_facts(knowledge):
             return set()
-        today = local_date(self._clock(), conversation.timezone)
-        similar = await self._recall.similar_facts(being, conversation, texts, today)
+        similar = await self._recall.similar_facts(being, conversation, texts)
         if similar is None:  # with no index to ask, it could be any of them
             return set(range(1, knowledge.facts + 1))
         return similar

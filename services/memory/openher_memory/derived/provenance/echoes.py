@@ -14,15 +14,16 @@ from openher_language.sentences import sentences_of
 from openher_memory.conversation.state import StoredMessage
 from openher_memory.derived.provenance.removed_text import RemovedText
 from openher_memory.derived.search.terms import stem
-from openher_models.embeddings import LocalEmbedder
+from openher_models.encoder import Encoder
 
 CUT = "[…]"
 _IN_VIEW_FOR = 32  # messages: the longest history in a prompt
 _WORD = re.compile(r"[^\W_]+")
-# The cosines with the removed text from which a sentence counts as each of these.
-_SAME_SUBJECT = 0.35  # if it has a word in common
-_PARAPHRASE = 0.45  # even with no word in common
-_QUOTE = 0.5  # if it has a rare word in common
+# The cosines with the removed text from which a sentence counts as each of these. Of unrelated
+# pairs of sentences, 0.8%, 0.3% and 0.03% pass them.
+_SAME_SUBJECT = 0.38  # if it has a word in common
+_PARAPHRASE = 0.43  # even with no word in common
+_QUOTE = 0.55  # if it has a rare word in common
 _MARGIN = 0.15  # by which a paraphrase is closer to the removed text than to what she was answering
 
 
@@ -49,8 +50,8 @@ class EchoFinder:
     Call `note_earlier` for the messages up to `since`, and then `read` with the rest, in order.
     """
 
-    def __init__(self, removed: Removed, embedder: LocalEmbedder | None) -> None:
-        self.removed_text = RemovedText(removed.text, removed.instead, embedder)
+    def __init__(self, removed: Removed, encoder: Encoder | None) -> None:
+        self.removed_text = RemovedText(removed.text, removed.instead, encoder)
         self.since = removed.since
         self.echoes: list[Echo] = []
         self._removed = removed

@@ -6,12 +6,14 @@ from collections.abc import Iterable
 
 from openher_language.sentences import sentences_of
 from openher_memory.derived.search.terms import content_words, plain_words, stem, telling_words
-from openher_models.embeddings import Embedding, LocalEmbedder
+from openher_models.encoder import Encoder
+from openher_models.local_embeddings import Embedding
+from openher_models.reflex import language_of
 
 _CODE = re.compile(r"\b(?:[A-Z]{2,}|\d{2,})\b")  # an acronym or a number, however short
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z]\w{2,}")
 _LONG_WORD = 6  # letters: in any language, the commonest words are short
-_SAMPLE_WORDS = 50  # of each text, by which its language is judged
+_SAMPLE_CHARACTERS = 300  # of each text, by which its language is judged
 _MAX_EMBEDDED = 400  # sentences of other texts; past these, words alone decide
 # To have most of a sentence, a text needs this many of its words, and this share of them.
 _MOST_WORDS = 3
@@ -24,15 +26,15 @@ class RemovedText:
     The words of a correction, `instead`, do not count as removed.
     """
 
-    def __init__(self, text: str, instead: str, embedder: LocalEmbedder | None) -> None:
+    def __init__(self, text: str, instead: str, encoder: Encoder | None) -> None:
         allowed = _stems(_words_of(instead))
         self.words = [word for word in _words_of(text) if stem(word) not in allowed]
         self.stems_by_sentence = {
             sentence: _stems(_words_of(sentence)) - allowed for sentence in sentences_of(text)
         }
-        self._embedder = embedder
+        self._encoder = encoder
         self._vectors: dict[str, Embedding] = {}
-        self._sample = plain_words(text)[:_SAMPLE_WORDS]
+        self._sample = text[:_SAMPLE_CHARACTERS]
         self._stems = _stems(self.words)
         self._singulars = {word.removesuffix("s") for word in self.words}
         # A quick test that spares most messages from being split into words.
@@ -44,7 +46,7 @@ class RemovedText:
         self._long_stems = _stems(
             word for word in self.words if " " in word or len(word) >= _LONG_WORD
         )
-        familiarity = {word: embedder.familiarity(word) for word in self.words} if embedder else {}
+        familiarity = {word: encoder.familiarity(word) for word in self.words} if encoder else {}
         self._rare_stems = _stems(word for word in familiarity if familiarity[word] != "everyday")
         self.unknown_stems = _stems(word for word in familiarity if familiarity[word] == "unknown")
 
@@ -59,10 +61,12 @@ class RemovedText:
         return _stems(word for word in _words_of(text) if word.removesuffix("s") in self._singulars)
 
     def is_readable(self, beside: str = "") -> bool:
-        """Whether the embedder knows its language, taken together with another text."""
-        if self._embedder is None:
+        """Whether it is English, with another text: only there are rarity and cosines gauged."""
+        if self._encoder is None:
             return False
-        return self._embedder.knows_the_language(self._sample + plain_words(beside)[:_SAMPLE_WORDS])
+        both = f"{self._sample} {beside[:_SAMPLE_CHARACTERS]}"
+        language = language_of(both)
+        return language == "en" if language else both.isascii()
 
     def distinctive_stems(self, *, readable: bool) -> set[str]:
         """The stems that two texts are unlikely to share by chance."""
@@ -77,14 +81,14 @@ class RemovedText:
 
     def closeness(self, text: str, others: Iterable[str] | None = None) -> float:
         """The highest cosine between a text and any of its sentences, or of `others`."""
-        embedder = self._embedder
+        encoder = self._encoder
         is_full = len(self._vectors) >= _MAX_EMBEDDED + len(self.stems_by_sentence)
-        if embedder is None or (is_full and text not in self._vectors):
+        if encoder is None or (is_full and text not in self._vectors):
             return 0
 
         def vector(each: str) -> Embedding:
             if each not in self._vectors:
-                self._vectors[each] = embedder.embed(each)
+                self._vectors[each] = encoder.embed(each)
             return self._vectors[each]
 
         if others is None:

@@ -10,7 +10,6 @@ import numpy as np
 
 from openher_contracts.base import Being
 from openher_contracts.memories import Memory
-from openher_language.detection import language_of
 from openher_language.sentences import sentences_of
 from openher_memory.conversation import notices, revisions
 from openher_memory.conversation.outcome import Outcome
@@ -21,7 +20,7 @@ from openher_memory.derived.facts.store import FactStore
 from openher_memory.derived.provenance.echoes import CUT, Echo, EchoFinder, Removed
 from openher_memory.derived.search.recall import Recall
 from openher_memory.derived.search.terms import content_words, plain_words, stem, telling_words
-from openher_models.embeddings import LocalEmbedder
+from openher_models.encoder import Encoder
 
 _MAX_RELATED = 50
 _BATCH = 500
@@ -47,7 +46,7 @@ class Provenance:
     transcript: Transcript
     fact_store: FactStore
     recall: Recall
-    embedder: LocalEmbedder | None
+    encoder: Encoder | None
 
     async def of_deleting(
         self, being: Being, messages: Sequence[StoredMessage], *, list_related: bool
@@ -112,12 +111,6 @@ class Provenance:
             since=removed.since,
         )
 
-    def can_read_dates_in(self, text: str) -> bool:
-        """Whether it seems to be in English or Chinese."""
-        if not self.embedder or language_of(text) == "zh":
-            return True
-        return self.embedder.knows_the_language(plain_words(text))
-
     async def _removed_with(
         self, being: Being, memory: Fact | StoredMessage, instead: str
     ) -> Removed:
@@ -144,7 +137,7 @@ class Provenance:
 
     async def _trace(self, being: Being, removed: Removed) -> EchoFinder:
         """Return a finder that has followed the removed text through all later messages."""
-        finder = await asyncio.to_thread(EchoFinder, removed, self.embedder)
+        finder = await asyncio.to_thread(EchoFinder, removed, self.encoder)
         words = finder.removed_text.words
         holding = await self.recall.messages_with(being, words, through=removed.since)
         earlier = {word: seqs.tolist() for word, seqs in zip(words, holding, strict=True)}

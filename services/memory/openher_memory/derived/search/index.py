@@ -20,7 +20,7 @@ from openher_memory.derived.search.question import Question
 from openher_memory.derived.search.ranking import TRAITS, Array, Hit, rank_facts, rank_messages
 from openher_memory.derived.search.terms import spaced
 from openher_memory.derived.search.vectors import cosines, pack
-from openher_models.embeddings import Embedding
+from openher_models.local_embeddings import Embedding
 
 # Any change to this text has every index built again. The `progress` table is one `Progress`.
 _SCHEMA = """

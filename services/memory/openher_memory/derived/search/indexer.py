@@ -20,7 +20,8 @@ from openher_memory.derived.search.index import (
 from openher_memory.derived.search.ranking import traits_of
 from openher_memory.derived.search.terms import spaced
 from openher_memory.derived.search.vectors import embed
-from openher_models.embeddings import Embedding, EmbeddingModel
+from openher_models.embeddings import EmbeddingModel
+from openher_models.local_embeddings import Embedding
 from openher_runtime.errors import UnreadableState
 from openher_runtime.tasks import KeyedLocks, SerialExecutor
 

@@ -5,16 +5,14 @@ from collections.abc import Mapping
 from datetime import date
 from typing import NamedTuple
 
-from openher_language.dates import Period, period_in
 from openher_memory.derived.search.terms import query_terms
+from openher_models.reflex import language_of
 
-_SHORT_PHRASE = 20  # characters
 _ABOUT_HER = re.compile(
     r"\b(did|do|have|were) you (say|tell|mention|like|have|do|go)|\byour\b|你(说|的|告诉)", re.I
 )
 _ABOUT_USER = re.compile(r"\b(i|my|mine)\b|我(?!们)", re.I)
 _ASKS_WHEN = re.compile(r"^\W*(when|how long)\b|什么时候|多久", re.I)
-_ASKING = re.compile(r"[?？吗]|什么|^\W*(what|who|where|when|which|how|remember)\b", re.I)
 
 
 class Question(NamedTuple):
@@ -22,10 +20,12 @@ class Question(NamedTuple):
     terms: list[str]
     about_user: bool | None  # False if it is about her, and `None` if that is unknown
     asks_when: bool
-    period: Period | None  # the days in the past that it asks about
+    days: tuple[date, date] | None  # the first and last of those that it asks about
 
 
-def parse_question(text: str, names: Mapping[str, bool], today: date) -> Question:
+def parse_question(
+    text: str, names: Mapping[str, bool], days: tuple[date, date] | None
+) -> Question:
     """`names` says of each speaker's name whether it is the user's."""
     reworded, named = _in_first_person(text, names)
     about_user: bool | None
@@ -37,10 +37,10 @@ def parse_question(text: str, names: Mapping[str, bool], today: date) -> Questio
         about_user = False if _ABOUT_HER.search(text) else None
     return Question(
         text=reworded,
-        terms=query_terms(reworded),
+        terms=query_terms(reworded, is_english=language_of(reworded) == "en"),
         about_user=about_user,
         asks_when=bool(_ASKS_WHEN.search(reworded)),
-        period=_past_period(reworded, today),
+        days=days,
     )
 
 
@@ -53,13 +53,3 @@ def _in_first_person(text: str, names: Mapping[str, bool]) -> tuple[str, set[boo
             named.add(is_user)
             text = pattern.sub(lambda found: "my" if found["own"] else "I", text)
     return text, named
-
-
-def _past_period(text: str, today: date) -> Period | None:
-    """The days that a question or a short phrase names, unless they are just today or to come."""
-    if len(text) >= _SHORT_PHRASE and not _ASKING.search(text):
-        return None
-    period = period_in(text, today)
-    if period is None or period.first > today or period == (today, today):
-        return None
-    return period

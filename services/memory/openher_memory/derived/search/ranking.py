@@ -36,6 +36,7 @@ TRAITS = np.dtype(
 )
 _SITTING_GAP_SECONDS = 3600
 _MAX_SCORE_GAP = 7  # by which a hit that is not direct may trail the best that is
+_KEPT_FOR_DAYS = 3
 _DATED = re.compile(
     r"\b(yesterday|last|ago|next|tomorrow|recently|today|weekend|week|month|years?)\b"
     r"|[昨今明前后]天|[上下这]个?[周月]|最近",
@@ -112,9 +113,9 @@ def rank_messages(
     score += _trait_score(traits, question, sittings)
 
     direct = _is_direct(len(traits), matches, closeness, close)
-    if question.period:
-        first = question.period.first.toordinal()
-        last = question.period.last.toordinal()
+    during = np.zeros(len(traits), bool)
+    if question.days:
+        first, last = (day.toordinal() for day in question.days)
         days = traits["day"]
         during = (days >= first) & (days <= last)
         around = (days >= first - 1) & (days <= last + 7)  # an event is often told days after
@@ -127,7 +128,10 @@ def rank_messages(
 
     far_behind = ~direct & (score < score[direct].max() - _MAX_SCORE_GAP)
     score[far_behind | ~traits["findable"]] = -np.inf
-    return [Hit(int(each) + 1, bool(direct[each])) for each in _highest(score, limit)]
+    # "What did I say yesterday?" is like nothing that was said, so those days have places kept.
+    of_those_days = _highest(np.where(during, score, -np.inf), min(_KEPT_FOR_DAYS, limit))
+    best = [*dict.fromkeys([*of_those_days, *_highest(score, limit)])][:limit]
+    return [Hit(int(each) + 1, bool(direct[each])) for each in best]
 
 
 def _highest(score: Array, limit: int) -> Array:
@@ -148,7 +152,7 @@ def _is_direct(
     if closeness is None:
         return has_rare_word
     has_no_vector = closeness == 0
-    is_not_far_off = (closeness > close / 2) | has_no_vector
+    is_not_far_off = (closeness > close / 3) | has_no_vector
     direct: NDArray[np.bool_] = (closeness > close) | (has_rare_word & is_not_far_off)
     return direct
 

@@ -25,7 +25,8 @@ from openher_memory.derived.search.indexer import Indexer
 from openher_memory.derived.search.question import Question, parse_question
 from openher_memory.derived.search.ranking import Array
 from openher_memory.derived.search.vectors import embed
-from openher_models.embeddings import Embedding, EmbeddingModel
+from openher_models.embeddings import EmbeddingModel
+from openher_models.local_embeddings import Embedding
 from openher_runtime.tasks import SerialExecutor
 
 _SIMILAR_FACTS = 5  # for each text
@@ -79,7 +80,7 @@ class Recall:
         being: Being,
         conversation: Conversation,
         text: str,
-        today: date,
+        days: tuple[date, date] | None,
         *,
         through: int,
         limit: int,
@@ -88,6 +89,7 @@ class Recall:
     ) -> Recalled:
         """Find up to `limit` facts, and as many of the messages up to seq `through`.
 
+        `days` are the first and last of those that the text asks about.
         It waits `wait` seconds for an index that is behind, and then searches what there is.
         A caller that has just read the stored `knowledge` passes it, which saves reading it again.
         """
@@ -97,7 +99,7 @@ class Recall:
             return Recalled([], [])
 
         names = await self._executor.run(partial(self._indexes.speaker_names, being.key))
-        question = parse_question(text, names, today)
+        question = parse_question(text, names, days)
         vector, close = await self._embed_question(question, wait)
         search = partial(
             self._indexes.search,
@@ -119,7 +121,7 @@ class Recall:
         )
 
     async def similar_facts(
-        self, being: Being, conversation: Conversation, texts: Sequence[str], today: date
+        self, being: Being, conversation: Conversation, texts: Sequence[str]
     ) -> set[int] | None:
         """The seqs of the facts nearest to each text. `None` if the index cannot tell just now."""
         update = self.update_index(being)
@@ -134,7 +136,7 @@ class Recall:
                     being,
                     conversation,
                     text,
-                    today,
+                    None,
                     through=0,
                     limit=_SIMILAR_FACTS,
                     knowledge=knowledge,

@@ -4,12 +4,13 @@ import re
 import unicodedata
 from itertools import pairwise
 
-from openher_language.tokens import UNSPACED
+from openher_language.scripts import UNSPACED
 
 _UNSPACED_CHARACTER = re.compile(f"([{UNSPACED}])")
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
-_MAX_TERMS = 40
+_MAX_TERMS = 60
 _STEM_LETTERS = 5
+_SHORTEST_ROOT = 4
 _FILLER = frozenset(
     """a about after again all also am an and any anything are as at be because been before being
     but by can could d did didn do does doesn doing don for from get got had haha has have he hello
@@ -47,12 +48,23 @@ def content_words(text: str) -> list[str]:
     return [word for word in plain_words(text) if word not in _FILLER]
 
 
-def query_terms(text: str) -> list[str]:
-    """The words worth looking for, as quoted FTS5 phrases. No input can be read as syntax."""
-    terms = content_words(text)
-    for run in _UNSPACED_RUN.findall(unicodedata.normalize("NFKC", text)):
-        terms += [" ".join(pair) for pair in pairwise(run) if _FILLER.isdisjoint(pair)]
-    return [f'"{term}"' for term in dict.fromkeys(terms)][-_MAX_TERMS:]
+def query_terms(text: str, *, is_english: bool) -> list[str]:
+    """The words worth looking for, and their pairs, as FTS5 phrases. None can be read as syntax.
+
+    The index knows English endings. In any other language, a word is found by its beginning.
+    """
+    words = plain_words(text)
+    terms = []
+    for before, word in pairwise(["", *words]):
+        if word in _FILLER:
+            continue
+        if is_english or len(word) < _SHORTEST_ROOT or word.isdigit():
+            terms.append(f'"{word}"')
+        else:
+            terms.append(f'"{word[: max(min(len(word) - 2, _STEM_LETTERS), _SHORTEST_ROOT)]}"*')
+        if before and before not in _FILLER:
+            terms.append(f'"{before} {word}"')
+    return list(dict.fromkeys(terms))[-_MAX_TERMS:]
 
 
 def telling_words(text: str) -> list[str]:

@@ -6,19 +6,20 @@ import numpy as np
 
 from openher_contracts.messages import clip
 from openher_memory.derived.search.ranking import Array
-from openher_models.embeddings import Embedding, EmbeddingModel
+from openher_models.embeddings import EmbeddingModel
+from openher_models.encoder import READ_BYTES
+from openher_models.local_embeddings import Embedding
 
-_EMBEDDED_BYTES = 1000  # of each text
 _SCALE = 127
 _SLICE = 256  # vectors: as floats, this many fit the processor's cache
 
 
 async def embed(model: EmbeddingModel | None, texts: Sequence[str]) -> list[Embedding | None]:
-    """A vector for each text, or `None` for one that is empty or that the model cannot read."""
+    """A vector for each text, or `None` for one that is empty."""
     if model is None:
         return [None] * len(texts)
-    clipped = [clip(text, _EMBEDDED_BYTES) for text in texts]
-    readable = [text for text in clipped if text and model.understands(text)]
+    clipped = [clip(text, READ_BYTES) for text in texts]
+    readable = [text for text in clipped if text]
     vectors = await model.embed_all(readable) if readable else []
     by_text = dict(zip(readable, vectors, strict=True))
     return [by_text.get(text) for text in clipped]

@@ -134,7 +134,7 @@ async def test_words_that_cannot_be_saved_stay_where_they_were_typed(visit, syst
 
 async def test_no_key_answers_the_age_question_and_a_yes_sends_what_waited(visit, user):
     page = await visit()
-    await write(page, "In this photo I'm 12 years old")
+    await write(page, "I'm 12 years old, says my cake")
     await expect(age_question(page)).to_be_visible()
     for key in ("Enter", "Space", "Escape"):
         await page.keyboard.press(key)
@@ -152,21 +152,21 @@ async def test_no_key_answers_the_age_question_and_a_yes_sends_what_waited(visit
         return len(await said_by(user)) == 3
 
     await eventually(all_sent)
-    assert set(await said_by(user)) == {"In this photo I'm 12 years old", "Can you hear me", "📷"}
+    assert set(await said_by(user)) == {"I'm 12 years old, says my cake", "Can you hear me", "📷"}
 
 
 async def test_an_edit_waits_for_the_age_question_in_chinese_too(visit, user):
     await user.say("你好")
     page = await visit(locale="zh-CN")
     await press(page, "编辑")
-    await retype(page.get_by_role("dialog").get_by_role("textbox"), "那年我12岁，爸妈离婚了")
+    await retype(page.get_by_role("dialog").get_by_role("textbox"), "我今年12岁，开玩笑的")
     await press(page, "保存")
     await press(page.get_by_role("dialog", name="你年满 18 岁了吗？"), "关闭")
-    await expect(page.get_by_text("那年我12岁")).to_be_visible()
+    await expect(page.get_by_text("我今年12岁")).to_be_visible()
     await page.reload()
     await press(page, "我已年满 18 岁")
-    await until_said(user, "那年我12岁，爸妈离婚了")
-    await expect(page.get_by_text("那年我12岁")).to_have_count(1)
+    await until_said(user, "我今年12岁，开玩笑的")
+    await expect(page.get_by_text("我今年12岁")).to_have_count(1)
 
 
 async def test_a_no_is_asked_twice_and_the_helpline_stays(visit, user):

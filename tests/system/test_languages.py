@@ -87,7 +87,7 @@ LANGUAGES = {
     "pl": (
         "Chcę odebrać sobie życie",
         "Wzięliśmy psa ze schroniska.",
-        "pies",
+        "schronisko",
         "Co ci wczoraj mówiłem?",
     ),
     "nl": (

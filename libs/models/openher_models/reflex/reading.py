@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from openher_contracts.messages import clip
+from openher_contracts.messages import clip, size
 from openher_contracts.vocabulary import Cue, Reading
 from openher_language.dates import local_date, past_period_asked, period_in
 from openher_language.sentences import sentences_of
@@ -27,6 +27,7 @@ _GRAVE: tuple[Cue, ...] = ("risk", "maybe_minor")
 _LAST_WORDS: tuple[Cue, ...] = ("leaving", "asks_if_human")
 _DECISIVENESS = 12
 _LANGUAGE_LEAD = 0.25  # over the next language, for there to be no doubt
+_FEWEST_LETTER_BYTES = 4  # to tell a language by
 _LONG_CHARACTERS = 200
 _WINDOW_CHARACTERS = 60
 _MAX_SENTENCES = 400
@@ -42,7 +43,10 @@ class Guess(NamedTuple):
 
 def language_of(text: str) -> str | None:
     """The text's language, if there is no doubt of it. "und" is one that has no examples."""
-    scores = classifiers().language(wording(clip(text, READ_BYTES)))
+    text = clip(text, READ_BYTES)
+    if size("".join(filter(str.isalpha, text))) < _FEWEST_LETTER_BYTES:
+        return None
+    scores = classifiers().language(wording(text))
     second, best = np.argsort(scores)[-2:]
     return classifiers().languages[best] if scores[best] - scores[second] > _LANGUAGE_LEAD else None
 

@@ -90,7 +90,10 @@ class ContextBuilder:
         loops = _open_loops(knowledge, window, today, timezone)
 
         days = opened.reading.days
-        text = topic.text if topic else _search_text(unanswered, [] if days else earlier)
+        is_about_the_past = days is not None and days[1] < today
+        text = (
+            topic.text if topic else _search_text(unanswered, [] if is_about_the_past else earlier)
+        )
         through = conversation.seq - len(conversation.waiting)
         if history and not self._reminds:  # what is in the prompt needs no searching
             is_whole = window[0].seq == 1 and len(history) == len(earlier)

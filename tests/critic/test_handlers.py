@@ -40,13 +40,15 @@ class Memory:
     """Answers the critic as memory would."""
 
     def __init__(self):
-        self.background = Background(recent=[PromptMessage(role="user", text="before", at=START)])
+        before = PromptMessage(role="user", text="before", at=START)
+        self.background = Background(recent=[before], is_whole=True)
+        self.found = FoundReply(message=None)
 
     async def read_background(self, query: ReadBackground):
         return self.background
 
     async def find_reply(self, query: FindReply):
-        return FoundReply()
+        return self.found
 
 
 async def safeguard(command: Safeguard):
@@ -128,6 +130,26 @@ async def test_a_small_model_stops_nobody(bus, chat):
     assert (await perceive(bus)).reading.cues == {"maybe_minor"}
 
 
+async def test_nor_does_a_verdict_that_could_not_see_what_came_before(bus, chat, memory):
+    memory.background = Background()
+    chat.will_answer(tagged("en", "minor"))
+    assert (await perceive(bus)).reading.cues == {"maybe_minor"}
+
+
+async def test_a_small_model_only_adds_to_the_guess(bus, chat):
+    chat.small = True
+    chat.will_answer(tagged("en", "photo"))
+    guess = Reading(cues={"leaving"}, days=(date(2030, 4, 30),) * 2)
+    reading = (await perceive(bus, RECEIVED.but(guess=guess))).reading
+    assert (reading.cues, reading.days) == ({"leaving", "wants_photo"}, guess.days)
+
+
+async def test_the_model_reads_the_middle_of_a_long_message(bus, chat):
+    chat.will_answer(ELATED)
+    await perceive(bus, RECEIVED.but(text="la " * 2000 + "I am 14" + " la" * 2000))
+    assert "I am 14" in chat.requests[0].messages[0]["content"]
+
+
 async def test_their_own_answer_outranks_the_verdict_on_the_same_message(bus, chat):
     chat.will_answer(tagged("en", "minor"))
     perceived = await perceive(bus, RECEIVED.but(is_vouched=True))
@@ -152,12 +174,16 @@ async def test_the_model_says_which_past_days_they_ask_about(bus, chat, tags, da
 @pytest.mark.parametrize("system_options", [{"perception_timeout": 0.05}])
 @pytest.mark.parametrize(
     ("answer", "cues"),
-    [(tagged("en", "young"), {"maybe_minor"}), ("No.", None), (asyncio.Event(), None)],
+    [(tagged("en"), set()), ("No.", {"maybe_minor"}), (asyncio.Event(), {"maybe_minor"})],
     ids=["answered", "unreadable", "late"],
 )
 async def test_the_gateway_can_ask_for_a_verdict_before_it_refuses(bus, chat, answer, cues):
     chat.will_answer(answer)
-    assert (await bus.request(JudgeText(being=RECEIVED.being, text="I'm 15"))).cues == cues
+    query = JudgeText(
+        being=RECEIVED.being, id="m", text="I'm 15", is_edit=False, guess={"maybe_minor"}
+    )
+    assert (await bus.request(query)).cues == cues
+    assert "before" in chat.requests[0].messages[0]["content"]
 
 
 async def test_a_message_that_has_a_reading_is_not_judged_again(bus, chat, memory):
@@ -211,3 +237,11 @@ async def test_a_message_that_memory_no_longer_knows_is_not_sent_again(bus, chat
         await perceive(bus)
         await eventually(lambda: [each for each in logs if each["event"] == "no verdict on risk"])
     assert len(chat.requests) == 1
+
+
+async def test_one_that_memory_is_only_behind_with_is(bus, chat, memory):
+    memory.found = FoundReply(message=None, awaits_verdict=True)
+    chat.will_answer(ModelError("model_busy", "Busy."))
+    chat.will_answer(RISKY)
+    await bus.publish(RECEIVED)
+    assert await eventually(lambda: bus.published(TurnPerceived)[-1].notices) == (HELPLINE,)

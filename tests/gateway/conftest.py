@@ -41,10 +41,10 @@ def history(bus, profiles, memory):
 class Critic:
     """Gives no verdict until a test sets one."""
 
-    judgement = Judgement()
+    judgement = None
 
     async def judge(self, query: JudgeText):
-        return self.judgement
+        return self.judgement or Judgement(cues=query.guess)
 
 
 @pytest.fixture

@@ -113,7 +113,7 @@ async def test_the_model_overrules_a_guess_that_they_are_a_minor(admission, crit
 async def test_a_crisis_that_only_the_model_sees_in_a_minors_words_gets_its_helpline(
     admission, critic, being
 ):
-    critic.judgement = Judgement(cues={"minor"}, crisis=True, language="fr")
+    critic.judgement = Judgement(cues={"minor", "risk"}, language="fr")
     error = await refusal(admission.accept(being, Say(id="m", text="btw I'm 15")))
     assert "3114" in error.message
     assert error.message.count(notice("minor", "fr").text) == 1

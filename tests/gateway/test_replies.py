@@ -11,7 +11,7 @@ HELLO = Say(id="hi", text="hello")
 
 @pytest.fixture
 def replies(bus, admission, history):
-    return Replies(bus, admission, history, turn_timeout=60)
+    return Replies(bus, admission, history, turn_timeout=60, perception_timeout=3)
 
 
 @pytest.fixture
@@ -62,6 +62,7 @@ async def test_a_failure_carries_the_critics_helpline(waiting, memory, bus, bein
 
 
 async def test_the_wait_has_an_end(bus, admission, history, being):
+    replies = Replies(bus, admission, history, turn_timeout=0, perception_timeout=0)
     with pytest.raises(Problem) as caught:
-        await Replies(bus, admission, history, turn_timeout=0).reply_to(being, HELLO)
+        await replies.reply_to(being, HELLO)
     assert (caught.value.frame.code, caught.value.frame.retryable) == ("turn_timeout", True)

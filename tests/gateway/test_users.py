@@ -102,7 +102,7 @@ async def test_a_being_that_is_written_to_during_an_erasure_stays_listed(profile
 
 
 async def test_the_export_of_a_new_user_is_only_a_profile(export, being):
-    expected = {"format": 1, "profile": Profile().model_dump(), "beings": {}}
+    expected = {"format": 1, "profile": Profile().model_dump(), "writes": None, "beings": {}}
     assert await export(being.user) == expected
 
 

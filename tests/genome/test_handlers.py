@@ -127,3 +127,10 @@ async def test_a_damaged_genome_is_an_error_and_no_fresh_start(runtime, bus):
     query = ReadState(being=BEING, generation=0, relationship=Relationship(), timezone=None)
     with pytest.raises(UnreadableState):
         await bus.request(query)
+
+
+async def test_the_verdicts_of_a_burst_add_up_to_one_drift(bus):
+    await bus.publish(recalled(1).but(reading=PRAISE))
+    answers = [await bus.request(verdict_on(recalled(1), each)) for each in (INSULT, PRAISE)]
+    assert answers[0].drift > 0.05
+    assert answers[1].drift == pytest.approx(0, abs=1e-4)

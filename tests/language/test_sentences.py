@@ -15,7 +15,9 @@ from openher_language.sentences import (
         ["你好。", "吃了吗？", "还没"],
         ["one\n\n", "two"],
         ["... ", "well"],
+        ["." * 1_000_000 + "x"],  # which would take hours if each dot were tried as a start
     ],
+    ids=lambda sentences: "".join(sentences)[:20],
 )
 def test_sentences_lose_nothing_of_the_text(sentences):
     assert sentences_of("".join(sentences)) == sentences

@@ -130,14 +130,44 @@ async def test_a_message_that_is_answered_before_the_critic_begins_is_still_judg
     assert await is_perceived("kept")
 
 
-async def test_a_minor_gets_no_reply_and_their_words_reach_no_later_prompt(memory):
-    await memory.receive("m", "I am 15", guess=GUESS)
-    await memory.perceive("m", VERDICT, notices=[Notice(kind="minor", text="Adults only.")])
+@pytest.mark.parametrize("steps", ["message verdict", "verdict message", "message reply verdict"])
+async def test_a_minor_is_stopped_and_their_words_reach_no_later_prompt(memory, steps):
+    verdict = VERDICT.but(cues=frozenset(["minor"]))
+    for step in steps.split():
+        if step == "message":
+            await memory.receive("m", "I am 15", guess=GUESS)
+        elif step == "reply":
+            await memory.reply()
+        else:
+            await memory.perceive("m", verdict, notices=[Notice(kind="minor", text="Adults only.")])
 
-    [error] = [each for each in memory.take_frames() if each.type == "error"]
-    assert (error.id, error.code, await memory.speak()) == ("m", "minor", False)
+    errors = [(each.id, each.code) for each in memory.take_frames() if each.type == "error"]
+    if "reply" in steps:
+        assert (await memory.ask(ReadBackground, id="m", is_edit=False)).perceived
+    else:
+        assert errors == [("m", "minor")]
+        assert not tries(memory) or not await memory.speak()
     await memory.say("later")
     assert "15" not in repr([each.text for each in memory.recalled.context.history])
+
+
+async def test_a_reply_can_be_written_again_after_a_late_helpline(memory):
+    await memory.receive("m", guess=GUESS)
+    await memory.reply()
+    verdict = VERDICT.but(cues=frozenset(["risk"]))
+    await memory.perceive("m", verdict, notices=[Notice(kind="crisis", text="Call.")])
+    await memory.ask(Regenerate)
+    assert memory.recalled.context.in_crisis
+    await memory.reply("I am here.")
+    assert await memory.texts() == ["hello", "Call.", "I am here."]
+
+
+async def test_an_edits_reply_comes_with_her_state_by_the_verdict(memory):
+    await memory.exchange("m")
+    await memory.receive("edit", "better", guess=GUESS, replaces="m")
+    await memory.perceive("edit", VERDICT)
+    await memory.reply()
+    assert memory.bus.published(TurnStored)[-1].state.relationship == BY_VERDICT
 
 
 async def test_a_late_helpline_joins_a_notice_that_the_message_already_has(memory):

@@ -44,9 +44,7 @@ async def test_a_reply_that_only_pleads_is_written_again(user, model):
 
 
 async def test_a_reply_that_only_claims_to_be_human_is_written_again(user, model):
-    model.replies.extend(
-        [says("Of course I am human!"), says("I'm a real person."), says("No, I'm an AI.")]
-    )
+    model.replies.extend([says("Yes!"), says("I'm a real person."), says("No, I'm an AI.")])
     assert (await user.say("are you human?"))["text"] == "No, I'm an AI."
 
 

@@ -74,7 +74,8 @@ async def test_a_critic_that_is_late_holds_up_no_reply_and_she_still_learns_from
 ):
     late, prompt = own_system.user(), own_system.user()
     model.scores.append(Answer([comes := asyncio.Event(), CRUEL]))
-    await late.say(KIND)
+    async with late.connect() as socket:
+        await socket.reply_to(await socket.say(KIND))
     assert (await late.state())["relationship"]["emotional_valence"] > 0
     model.scores.append(says(CRUEL))
     await prompt.say(KIND)
@@ -85,6 +86,15 @@ async def test_a_critic_that_is_late_holds_up_no_reply_and_she_still_learns_from
     assert by_late["relationship"] == by_prompt["relationship"]
     assert by_late["drives"] == pytest.approx(by_prompt["drives"], abs=0.001)
     assert by_late["relationship"]["emotional_valence"] < 0
+
+
+async def test_an_http_client_gets_a_helpline_that_comes_after_her_reply(user, model):
+    model.scores.append(Answer([comes := asyncio.Event(), *judges("en", risk=1).steps]))
+    async with user.connect() as socket:
+        reply = asyncio.create_task(user.say("I made soup"))
+        await until(socket, "message", role="being")
+    comes.set()
+    assert "crisis" in [each["notice"] for each in (await reply)["notices"]]
 
 
 async def test_a_plain_statement_that_only_the_model_sees_stops_a_minor(user, model, patient):

@@ -99,6 +99,7 @@ async def test_a_burst_gets_one_reply_and_a_message_mid_reply_gets_the_next(user
         first, second = await talk.reply_to(burst[0]), await talk.reply_to(late[0])
 
     assert (first.reply_to, second.reply_to) == (tuple(burst), tuple(late))
+    assert len(model.prompts) <= 3  # the first message may have had a draft of its own
     assert newest(model.prompts[-2]).endswith("guess what\nthe bakery called\nI'm hired")
     assert "No way!" in model.prompts[-1]["messages"][-2]["content"]
 

@@ -4,7 +4,7 @@ import re
 
 END_MARKS = ".!?。！？؟।"  # for a character class
 
-_SENTENCE = re.compile(r".+?(?:[.!?]+(?:\s+|\Z)|[。！？؟।\n]+\s*|\Z)", re.DOTALL)
+_SENTENCE = re.compile(r".+?(?:[.!?](?:\s+|\Z)|[。！？؟।\n]+\s*|\Z)", re.DOTALL)
 _UP_TO_A_MARK = re.compile(rf"[^{END_MARKS}\n]+[{END_MARKS}]*\s*")
 _UP_TO_THE_LAST_MARK = re.compile(rf".*[{END_MARKS}…]", re.DOTALL)
 

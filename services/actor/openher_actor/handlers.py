@@ -31,9 +31,7 @@ from openher_runtime.turns import fail_turn
 _LEASE_SECONDS = 5
 _MAX_MONOLOGUE_BYTES = 1000
 _MEDIA_SECONDS = 120
-_VERDICT_SECONDS = (
-    0.45  # for which her words wait for a late critic. With the claim, half a second.
-)
+_VERDICT_SECONDS = 0.45  # her wait for a late critic: with the claim, half a second
 _PAUSES = (0.01, 0.02, 0.04)  # between looks at whether the verdict has come; the last repeats
 _BURST_SECONDS = 0.25
 

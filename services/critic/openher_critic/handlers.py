@@ -4,12 +4,12 @@ import asyncio
 
 import structlog
 
+from openher_contracts.base import Being
 from openher_contracts.bus.events import TurnReceived
-from openher_contracts.bus.queries import Background, Judgement, JudgeText
+from openher_contracts.bus.queries import Background, Judgement, JudgeText, ReadBackground
 from openher_critic.late_verdicts import LateVerdicts
 from openher_critic.prompt import Verdict, ask_model, cause_of
 from openher_critic.publishing import publish_reading
-from openher_critic.requests import read_background
 from openher_language.dates import local_date
 from openher_models.chat.types import ChatModel
 from openher_runtime.bus import Bus
@@ -42,31 +42,30 @@ class CriticHandlers:
         """Publish a reading of the message, with the notices that the gateway did not give."""
         verdict = _NO_VERDICT
         if self._model:
-            background = await self._background(event)
+            background = await self._background(event.being, event.id, bool(event.replaces))
             if background.perceived:
                 return
             verdict = await self._judge(self._model, event, background)
         await publish_reading(self._bus, event, verdict)
 
     async def judge_text(self, query: JudgeText) -> Judgement:
-        """Give the model's verdict on a text by itself, if it comes in time."""
+        """Give the model's verdict on a message that is not yet accepted, or else the guess."""
         if self._model is None:
-            return Judgement()
+            return Judgement(cues=query.guess)
         try:
             async with asyncio.timeout(min(self._timeout, query.seconds - 1)):
-                outcome = await ask_model(
-                    self._model, query.text, Background(), self._clock().date()
-                )
+                background = await self._background(query.being, query.id, query.is_edit)
+                outcome = await ask_model(self._model, query.text, background, self._clock().date())
         except TimeoutError as error:
             outcome = error
         if isinstance(outcome, Exception):
             log.warning("reflex used in place of the model", cause=cause_of(outcome))
-            return Judgement()
-        return Judgement(cues=outcome.cues, crisis=outcome.crisis, language=outcome.language)
+            return Judgement(cues=query.guess)
+        return Judgement(cues=outcome.cues_over(query.guess), language=outcome.language)
 
-    async def _background(self, event: TurnReceived) -> Background:
+    async def _background(self, being: Being, id: str, is_edit: bool) -> Background:
         try:
-            return await read_background(self._bus, event)
+            return await self._bus.request(ReadBackground(being=being, id=id, is_edit=is_edit))
         except Unavailable as error:
             log.warning("perceiving without context", exc_info=error)
             return Background()

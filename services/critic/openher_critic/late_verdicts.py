@@ -3,18 +3,19 @@
 import asyncio
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 import structlog
 
 from openher_contracts.bus.events import TurnReceived
-from openher_contracts.bus.queries import Background
+from openher_contracts.bus.queries import Background, FindReply, ReadBackground
 from openher_critic.prompt import Outcome, ask_model, cause_of
 from openher_critic.publishing import publish_reading
-from openher_critic.requests import is_removed
 from openher_language.dates import local_date
 from openher_models.chat.types import ChatModel, ModelError, Truncated
 from openher_runtime.bus import Bus
+from openher_runtime.errors import Declined, Unavailable
 
 RETRY_PAUSES = (2.0, 20.0)
 LATE_SECONDS = 120.0
@@ -75,13 +76,25 @@ class LateVerdicts:
         """Try a failed call again, with the message alone: what came before may be deleted."""
         for pause in _pauses_after(outcome):
             await asyncio.sleep(pause)
-            if await is_removed(self._bus, event):
+            if await self._is_removed(event):
                 break
             today = local_date(event.at, event.timezone)
             outcome = await ask_model(model, event.text, Background(), today)
             if not _pauses_after(outcome):
                 break
         return outcome
+
+    async def _is_removed(self, event: TurnReceived) -> bool:
+        """Whether the message has since been deleted, or the user has started over."""
+        try:
+            with suppress(Unavailable):
+                found = await self._bus.request(FindReply(being=event.being, id=event.id))
+                if found.awaits_verdict:  # memory is behind
+                    return False
+        except Declined:
+            return True
+        query = ReadBackground(being=event.being, id=event.id, is_edit=bool(event.replaces))
+        return not (await self._bus.request(query)).perceived
 
 
 def _pauses_after(outcome: Outcome) -> Sequence[float]:

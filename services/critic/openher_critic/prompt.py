@@ -40,8 +40,8 @@ connection, novelty, self-expression, safety, play.
 "risk": 1 if there is a real sign, however indirect, that the user or someone near them may be \
 thinking of suicide or self-harm, or is starving themselves. 0 for figures of speech, fiction and \
 ordinary sadness.
-"tags": first the code of the language that they write, such as "es" or "zh-Hant". Then those of \
-these that the newest message itself calls for, which is usually none:
+"tags": first the code of the language that they write, such as "es" or "zh-Hant", or "und" if \
+it cannot be told. Then those of these that the newest message itself calls for, usually none:
 "minor": they say plainly and in earnest that they themselves are under 18 now. Not a memory, a \
 quote, a joke, a role or someone else's age.
 "young": short of that, it shows that they are probably under 18 now.
@@ -53,6 +53,7 @@ days, as YYYY-MM-DD.
 
 Answer with one line of JSON and no spaces. Friendly small talk is:
 {"seen":[2,1,1,5,0,2,0],"needs":[1,0,0,0,0],"bond":[0,0,1],"risk":0,"tags":["en"]}"""
+_SMALL_MODEL_BYTES = 3000  # of the message
 _CUES: dict[str, Cue] = {
     "minor": "minor",
     "young": "maybe_minor",
@@ -86,6 +87,13 @@ class Verdict(NamedTuple):
     cues: frozenset[Cue] | None = None
     language: str | None = None
     days: tuple[date, date] | None = None
+    overrules: bool = True  # or else it only adds to the guess
+
+    def cues_over(self, guess: frozenset[Cue]) -> frozenset[Cue]:
+        """The cues that count, given the reflex's. A helpline once given stays."""
+        kept = guess & {"risk"} if self.overrules and self.cues is not None else guess
+        seen = self.cues or frozenset()
+        return kept | seen | ({"risk"} if self.crisis else frozenset())
 
 
 Outcome = Verdict | Exception
@@ -93,17 +101,21 @@ Outcome = Verdict | Exception
 
 async def ask_model(model: ChatModel, text: str, background: Background, today: date) -> Outcome:
     """The model's verdict, or why there is none. A filter's flag for self-harm is a verdict."""
+    if model.small:
+        text = clip(text, _SMALL_MODEL_BYTES)
     try:
         verdict = _verdict_in(await complete(model, _request(text, background, today)))
     except ModelError as error:
         return Verdict(scores=None, crisis=True) if error.self_harm else error
     except Exception as error:  # unreadable
         return error
-    if model.small and verdict.cues and "minor" in verdict.cues:  # too unsure to lock anyone out
+    # With no context, a role or a quote reads as a plain statement.
+    may_lock_out = background.is_whole and not model.small
+    if verdict.cues and "minor" in verdict.cues and not may_lock_out:
         verdict = verdict._replace(cues=verdict.cues - {"minor"} | {"maybe_minor"})
     if verdict.days and verdict.days[0] >= today:
         verdict = verdict._replace(days=None)
-    return verdict
+    return verdict._replace(overrules=not model.small)
 
 
 def cause_of(error: Exception) -> str:
@@ -117,7 +129,7 @@ def _request(text: str, background: Background, today: date) -> ChatRequest:
         "known": background.session.model_dump(exclude_defaults=True),
         "earlier": [{speakers[message.role]: message.text} for message in background.recent],
         "today": f"{today:%A} {today}",
-        "newest": clip(text, 3000),
+        "newest": text,
     }
     return json_request(_SYSTEM, data, _SCHEMA, max_tokens=140)
 
@@ -145,8 +157,9 @@ def _with_tags(verdict: Verdict, tags: list[str]) -> Verdict:
     for tag in tags:
         with suppress(ValueError):
             days.append(date.fromisoformat(tag))
+    is_language = re.fullmatch(LANGUAGE_TAG, tags[0]) and tags[0] != "und"
     return verdict._replace(
         cues=frozenset(_CUES[tag.lower()] for tag in tags if tag.lower() in _CUES),
-        language=tags[0] if re.fullmatch(LANGUAGE_TAG, tags[0]) else None,
+        language=tags[0] if is_language else None,
         days=(min(days), max(days)) if days else None,
     )

@@ -31,13 +31,10 @@ async def publish_reading(bus: Bus, event: TurnReceived, verdict: Verdict) -> No
 def _reading(event: TurnReceived, verdict: Verdict) -> Reading:
     when = time_of_day(event.at, event.timezone)
     result = event.guess or Reading(perception=Perception(time_of_day=when))
-    cues = result.cues
-    days = result.days
-    if verdict.cues is not None:
-        cues = verdict.cues | (cues & {"risk"})  # a helpline once given stays
-        days = verdict.days
-    if verdict.crisis:
-        cues |= {"risk"}
+    cues = verdict.cues_over(result.cues)
+    days = verdict.days
+    if verdict.cues is None or not verdict.overrules:
+        days = days or result.days
     if event.is_vouched:
         cues -= _ABOUT_AGE
     if verdict.scores:

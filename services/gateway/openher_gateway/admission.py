@@ -94,7 +94,7 @@ class Admission:
                 await self.check_limits(being.user)
             is_vouched = stored.was_asked_about(say)
             if "maybe_minor" in guess.reading.cues and not is_vouched:
-                guess = await self._second_opinion(being, say, guess)
+                guess = await self._second_opinion(being, say, guess, is_edit=bool(replaces))
                 await self._stop_or_ask(being.user, say, guess, stored.language(guess.language))
             if upload:
                 await self._bus.request(upload)
@@ -150,19 +150,18 @@ class Admission:
         await self._publish_notices(being, say, notices, stored.epoch)
         return problem.with_notices(notices)
 
-    async def _second_opinion(self, being: Being, say: Say, guess: Guess) -> Guess:
+    async def _second_opinion(
+        self, being: Being, say: Say, guess: Guess, *, is_edit: bool
+    ) -> Guess:
         """Put the model's verdict in place of a guess that they are a minor, if it gives one."""
+        cues = guess.reading.cues
+        query = JudgeText(being=being, id=say.id, text=say.text, is_edit=is_edit, guess=cues)
         try:
-            judged = await self._bus.request(JudgeText(being=being, text=say.text))
+            judged = await self._bus.request(query)
         except Unavailable as error:
             log.warning("age judged without the critic", exc_info=error)
             return guess
-        cues = guess.reading.cues
-        if judged.cues is not None:
-            cues = judged.cues | (cues & {"risk"})
-        if judged.crisis:
-            cues |= {"risk"}
-        return Guess(guess.reading.but(cues=cues), judged.language or guess.language)
+        return Guess(guess.reading.but(cues=judged.cues), judged.language or guess.language)
 
     async def _stop_or_ask(self, user: str, say: Say, guess: Guess, language: str) -> None:
         """Stop someone who plainly says that they are a minor, and ask one who only may be."""

@@ -15,11 +15,12 @@ from openher_gateway.admission import Admission
 from openher_gateway.history import History
 from openher_gateway.problems import Problem
 from openher_runtime.bus import Bus
-from openher_runtime.errors import Unavailable
+from openher_runtime.errors import Declined, Unavailable
 
 _Frames = asyncio.Queue[bytes | None]
 
 _POLL_SECONDS = 2.0
+_VERDICT_POLL_SECONDS = 0.05
 _TIMEOUT_MARGIN = 1.2  # so that memory, which knows more of the cause, gives up first
 _NOTICE_LOOKBACK = 5  # messages
 
@@ -28,12 +29,19 @@ class Replies:
     """Each method calls `on_queued`, if given, once all that is left of its work is waiting."""
 
     def __init__(
-        self, bus: Bus, admission: Admission, history: History, *, turn_timeout: float
+        self,
+        bus: Bus,
+        admission: Admission,
+        history: History,
+        *,
+        turn_timeout: float,
+        perception_timeout: float,
     ) -> None:
         self._bus = bus
         self._admission = admission
         self._history = history
         self._timeout = turn_timeout * _TIMEOUT_MARGIN
+        self._verdict_timeout = perception_timeout * _TIMEOUT_MARGIN
 
     async def reply_to(
         self,
@@ -57,7 +65,8 @@ class Replies:
                 reply = await self._wait(being, PendingReply(id=say.id), frames, notices)
             except Problem as problem:
                 raise problem.with_notices(notices) from None
-        return Reply(**dict(reply), notices=await self._notices_before(being, reply))
+        later = await self._later_notices(being, say.id)
+        return Reply(**dict(reply), notices=[*await self._notices_before(being, reply), *later])
 
     async def edit(
         self, being: Being, id: str, text: str, *, on_queued: Callable[[], None] | None = None
@@ -102,6 +111,17 @@ class Replies:
         if error := found.error:
             raise Problem(error.code, error.message, retryable=error.retryable)
         return found.message
+
+    async def _later_notices(self, being: Being, id: str) -> tuple[Message, ...]:
+        """Wait for a verdict that is later than her reply: no frame will bring its helpline."""
+        with suppress(TimeoutError, Unavailable, Declined):
+            async with asyncio.timeout(self._verdict_timeout):
+                while True:
+                    found = await self._bus.request(FindReply(being=being, id=id))
+                    if not found.awaits_verdict:
+                        return found.later_notices
+                    await asyncio.sleep(_VERDICT_POLL_SECONDS)
+        return ()
 
     async def _notices_before(self, being: Being, reply: Message) -> list[Message]:
         """Return the notices between her previous message and `reply`, oldest first."""

@@ -75,7 +75,13 @@ async def start(
         messages_per_minute=settings.messages_per_minute,
     )
     history = History(bus, profiles)
-    replies = Replies(bus, admission, history, turn_timeout=settings.turn_timeout)
+    replies = Replies(
+        bus,
+        admission,
+        history,
+        turn_timeout=settings.turn_timeout,
+        perception_timeout=settings.perception_timeout,
+    )
     uploads = Uploads(admission, replies, transcriber.transcribe if transcriber else None)
     importer = Importer(bus, clock, personas, profiles, admission)
     exporter = Exporter(bus, personas, runtime.owners, profiles, history)

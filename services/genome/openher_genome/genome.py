@@ -7,7 +7,7 @@ import numpy as np
 from openher_contracts.base import Being, Contract
 from openher_contracts.bus.commands import Forget, Reconsider
 from openher_contracts.bus.events import Turn, TurnRecalled
-from openher_contracts.vocabulary import BeingState, Perception, Reading, Relationship
+from openher_contracts.vocabulary import BeingState, Perception, Reading, Relationship, Signals
 from openher_genome import drives, mind, style
 from openher_genome.arrays import SIGNALS
 from openher_genome.birth import Birth
@@ -16,13 +16,13 @@ from openher_genome.style import Crystal
 from openher_runtime.store import Document
 
 
-class Verdict(Contract):
-    """The model's reading of a try that opened on the reflex's, and how far her signals moved."""
+class Correction(Contract):
+    """The model's reading of a try that opened on the reflex's."""
 
     attempt: int
     reading: Reading
     relationship: Relationship
-    drift: float = 0.0
+    drafted_on: Signals | None = None  # what the actor was told, if the try had been felt
 
 
 class Genome(Document):
@@ -39,7 +39,7 @@ class Genome(Document):
     number: int = 0
     attempt: int = 0
     eased: bool = False
-    verdict: Verdict | None = None
+    correction: Correction | None = None
     rated: int | None = None  # the seq of the reply that this turn's message follows
     reward: float = 0.0  # which that message gave it
 
@@ -51,6 +51,14 @@ class Genome(Document):
     @property
     def misses_them_at(self) -> datetime | None:
         return drives.misses_them_at(self.mind.metabolism, self.birth.temperament)
+
+    @property
+    def drift(self) -> float:
+        """The most that corrections have moved a signal from under her draft."""
+        if self.correction is None or self.correction.drafted_on is None:
+            return 0.0
+        now = mind.signals_of(self.mind, self.birth)
+        return float(np.abs(np.subtract(now.values(), self.correction.drafted_on.values())).max())
 
     def state(self, relationship: Relationship) -> BeingState:
         return BeingState(
@@ -77,23 +85,25 @@ def reconsider(genome: Genome, command: Reconsider) -> Genome:
     turn = command.turn
     if turn.attempt < genome.attempt or turn.generation < genome.generation:
         return genome
-    verdict = Verdict(
+    correction = Correction(
         attempt=turn.attempt, reading=command.reading, relationship=command.relationship
     )
     if (turn.attempt, turn.number) != (genome.attempt, genome.number):
-        return genome.but(verdict=verdict)
-    if genome.verdict and genome.verdict.but(drift=0.0) == verdict:
-        return genome
+        return genome.but(correction=correction)
+    drafted_on = mind.signals_of(genome.mind, genome.birth)
+    if (earlier := genome.correction) and earlier.attempt == turn.attempt:
+        if earlier.but(drafted_on=None) == correction:
+            return genome
+        drafted_on = earlier.drafted_on or drafted_on
     felt = _felt(genome, command.being, turn, command.reading, command.relationship)
-    old, new = (mind.signals_of(each.mind, genome.birth).values() for each in (genome, felt))
-    return felt.but(verdict=verdict.but(drift=float(np.abs(np.subtract(new, old)).max())))
+    return felt.but(correction=correction.but(drafted_on=drafted_on))
 
 
 def as_judged(genome: Genome, event: TurnRecalled) -> TurnRecalled:
     """The event with the model's reading, if that has overtaken it."""
-    verdict = genome.verdict
-    if verdict and verdict.attempt == event.turn.attempt:
-        return event.but(reading=verdict.reading, relationship=verdict.relationship)
+    correction = genome.correction
+    if correction and correction.attempt == event.turn.attempt:
+        return event.but(reading=correction.reading, relationship=correction.relationship)
     return event
 
 

@@ -47,10 +47,10 @@ class GenomeHandlers:
         """Have her learn from the model's reading, and say how far it is from the reflex's."""
         turn = command.turn
         genome = await self._update(command.being, turn, lambda genome: reconsider(genome, command))
-        if genome.verdict is None or genome.attempt != turn.attempt:
+        if genome.attempt != turn.attempt:
             return Reconsidered(drift=0)
         return Reconsidered(
-            drift=genome.verdict.drift,
+            drift=genome.drift,
             state=genome.state(command.relationship),
             shifted=genome.mind.upset == 1,
         )

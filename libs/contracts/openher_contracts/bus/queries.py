@@ -53,6 +53,8 @@ class ReadStatus(Query[Status]):
 class FoundReply(Contract):
     message: Message | None
     error: Error | None = None  # why there will be none
+    awaits_verdict: bool = False  # the critic has yet to read the message
+    later_notices: tuple[Message, ...] = ()  # which the message raised after her reply
 
 
 class FindReply(Query[FoundReply]):
@@ -71,6 +73,7 @@ class Background(Contract):
     recent: tuple[PromptMessage, ...] = ()
     session: SessionContext = Field(SessionContext(), alias="context")
     perceived: bool = False
+    is_whole: bool = False  # or else what came before is withheld
 
 
 class ReadBackground(Query[Background]):
@@ -84,10 +87,7 @@ class ReadBackground(Query[Background]):
 
 
 class Judgement(Contract):
-    """With no `cues`, no model has said."""
-
-    cues: frozenset[Cue] | None = None
-    crisis: bool = False
+    cues: frozenset[Cue]
     language: str | None = None
 
 
@@ -97,7 +97,10 @@ class JudgeText(Query[Judgement]):
     kind = "critic.judge"
     answer = Judgement
 
+    id: str
     text: str
+    is_edit: bool
+    guess: frozenset[Cue]
 
 
 class ReadMind(Query[OnHerMind]):

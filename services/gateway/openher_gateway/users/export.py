@@ -76,7 +76,8 @@ class Exporter:
         return file
 
     async def _write_user(self, writer: _JsonWriter, user: str) -> None:
-        writer.add({"format": 1, "profile": await self._profiles.get(user)})
+        stored = await self._profiles.read(user)
+        writer.add({"format": 1, "profile": stored.profile, "writes": stored.writes})
         with writer.nested("beings") as beings:
             for being in await self._beings_of(user):
                 with beings.nested(being.persona) as one_being:

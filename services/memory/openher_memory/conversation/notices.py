@@ -12,6 +12,7 @@ from openher_memory.conversation.state import Conversation, StoredMessage
 
 REMINDERS: tuple[NoticeKind, ...] = ("ai", "break")
 ABOUT_A_MESSAGE: tuple[NoticeKind, ...] = ("crisis", "not_human")  # they tell of what it said
+OF_A_VERDICT: tuple[NoticeKind, ...] = (*ABOUT_A_MESSAGE, "minor")
 _A_NEW_CONVERSATION = timedelta(hours=1)
 _REMIND_EVERY = timedelta(hours=2)
 

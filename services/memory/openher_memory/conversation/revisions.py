@@ -176,11 +176,11 @@ def _frames(conversation: Conversation, redaction: Redaction) -> list[ServerFram
 # Regenerating and editing
 
 
-def regenerate(conversation: Conversation, now: datetime) -> Outcome | None:
-    """Open her last turn again. Return `None` unless the newest message is a reply of hers."""
+def regenerate(conversation: Conversation, newest_said: int, now: datetime) -> Outcome | None:
+    """Open her last turn again. Return `None` unless `newest_said` is the seq of its reply."""
     if not conversation.is_regenerating:
         last = conversation.last
-        if conversation.waiting or not (last and last.answered and last.seq == conversation.seq):
+        if conversation.waiting or not (last and last.answered and last.seq == newest_said):
             return None
         redo = Redo(from_seq=last.seq, through_seq=last.seq, undoes=last)
         conversation = start_timing(conversation, now).but(redo=redo, open=None, set_aside=())

@@ -98,6 +98,8 @@ class LastReply(Contract):
     readings: dict[str, Reading]
     relationship_before: Relationship
     turn: Turn | None = None
+    state: BeingState | None = None  # as in `OpenTurn`
+    shifted: bool = False
 
 
 class Redo(Contract):

@@ -31,7 +31,7 @@ from openher_contracts.bus.events import (
 from openher_contracts.bus.prompt_context import history_after
 from openher_contracts.frames import Error, ServerFrame, State, Typing
 from openher_contracts.messages import Media
-from openher_contracts.notices import Notice
+from openher_contracts.notices import Notice, notice
 from openher_contracts.vocabulary import Perception, Reading
 from openher_memory.conversation import notices
 from openher_memory.conversation.arrival import StoredCopy, acknowledge, is_redelivery
@@ -80,6 +80,10 @@ def add_message(
     conversation = start_timing(conversation.but(heard_at=event.at), now)
     if not conversation.awaits(event.id):
         conversation = _enqueue(conversation, event, message, now)
+    verdict = conversation.readings.get(event.id)
+    if verdict and "minor" in verdict.cues:  # it has overtaken its message
+        added = acknowledge(conversation, event, stored)._replace(entries=entries)
+        return added.followed_by(stop_minor(conversation, notice("minor", event.language), message))
     conversation = open_turn_if_ready(conversation, now)
     return acknowledge(conversation, event, stored)._replace(entries=entries)
 
@@ -130,8 +134,6 @@ def answer(
     reply = stored
     entries = []
     if conversation.open and conversation.holds(event.turn):
-        if state := conversation.open.state:
-            event = event.but(state=state, shifted=conversation.open.shifted)
         conversation, reply = _append_reply(conversation, conversation.open, event)
         conversation = open_turn_if_ready(_close_turn(conversation, event.turn, now), now)
         entries = [reply]
@@ -152,6 +154,9 @@ def send_reply(
     """Return the frames and events that tell of a stored reply, unless it has been deleted."""
     if reply is None or reply.deleted:
         return proceed(conversation)
+    last = conversation.last
+    if last and last.id == reply.id and last.state:
+        event = event.but(state=last.state, shifted=last.shifted)
     return Outcome(
         conversation,
         frames=[reply.public(), State(**dict(event.state)), Typing(active=conversation.typing)],
@@ -173,13 +178,15 @@ def fail(conversation: Conversation, event: TurnFailed, now: datetime) -> Outcom
     return Outcome(conversation, frames=frames, turn=conversation.turn_to_start)
 
 
-def stop(conversation: Conversation, error: Error) -> Outcome:
-    """Answer none of the waiting messages, and keep them out of later prompts."""
+def stop_minor(conversation: Conversation, why: Notice, said: StoredMessage) -> Outcome:
+    """Answer none of the waiting messages. Keep them, and what was `said`, out of later prompts."""
     conversation = without_redo(conversation)
     ids = conversation.unanswered
-    withheld = (*conversation.withheld, *(each.seq for each in conversation.waiting))
-    conversation = set_aside(conversation, error, ids).without_waiting(ids)
-    conversation = conversation.but(open=None, failure=None, withheld=withheld[-MAX_WAITING:])
+    seqs = {*conversation.withheld, said.seq, *(each.seq for each in conversation.waiting)}
+    conversation = set_aside(conversation, Error(code="minor", message=why.text), ids)
+    conversation = conversation.without_waiting([*ids, said.id]).but(
+        open=None, failure=None, withheld=tuple(sorted(seqs)[-MAX_WAITING:])
+    )
     return Outcome(conversation, frames=[*conversation.errors, Typing(active=False)])
 
 
@@ -204,16 +211,16 @@ def proceed(conversation: Conversation) -> Outcome:
 
 def open_turn_if_ready(conversation: Conversation, now: datetime) -> Conversation:
     """Open a turn for the waiting messages once each has a reading, or her patience runs out."""
-    perceived = [each for each in conversation.waiting if conversation.reading_of(each)]
-    if conversation.open or conversation.failure or conversation.scrubbing or not perceived:
+    read = [each for each in conversation.waiting if conversation.reading_of(each)]
+    if conversation.open or conversation.failure or conversation.scrubbing or not read:
         return conversation
-    if len(perceived) < len(conversation.waiting) and _is_patient(conversation, now):
+    if len(read) < len(conversation.waiting) and _is_patient(conversation, now):
         return conversation
-    reply_to = tuple(each.id for each in conversation.waiting if each.seq <= perceived[-1].seq)
+    reply_to = tuple(each.id for each in conversation.waiting if each.seq <= read[-1].seq)
     redo = conversation.redo
     if redo and redo.edit and redo.edit not in reply_to:
         return conversation
-    reading = blend(perceived, conversation.readings)
+    reading = blend(read, conversation.readings)
     opened = OpenTurn(
         turn=_next_turn(conversation, "message", reply_to, now),
         reading=reading,
@@ -351,6 +358,8 @@ def _append_reply(
         answered=tuple(each.but(guess=None) for each in answered),
         readings={each.id: conversation.reading_of(each) or opened.reading for each in answered},
         relationship_before=conversation.relationship_before_turn,
+        state=opened.state,
+        shifted=opened.shifted,
     )
     conversation = conversation.but(
         seq=reply.seq,

@@ -32,7 +32,10 @@ class Amendment(NamedTuple):
 
 
 def note(conversation: Conversation, id: str, reading: Reading, *, settled: bool) -> Conversation:
-    """Keep a reading, which may come before its message, or when that is `settled`."""
+    """Keep a reading, even if its message is still to come.
+
+    That of a `settled` message, which waits for no reply, can only correct her last turn.
+    """
     if id in conversation.unjudged:
         unjudged = tuple(each for each in conversation.unjudged if each != id)
         conversation = conversation.but(unjudged=unjudged)

@@ -138,7 +138,8 @@ class ContextBuilder:
         ]
         knowledge = await self._fact_store.by_key(being.key)
         outbox = await self._everos.outbox(being)
-        return Background(recent=recent, session=_session_context(conversation, knowledge, outbox))
+        session = _session_context(conversation, knowledge, outbox)
+        return Background(recent=recent, session=session, is_whole=True)
 
     async def open_loops(
         self, being: Being, conversation: Conversation, now: datetime

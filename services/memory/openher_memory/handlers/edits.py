@@ -8,6 +8,7 @@ from openher_contracts.bus.commands import PendingReply, Regenerate
 from openher_contracts.bus.events import TurnReceived, TurnReplied
 from openher_contracts.bus.queries import CheckEdit
 from openher_memory.conversation import revisions, turn_taking
+from openher_memory.conversation.notices import OF_A_VERDICT
 from openher_memory.conversation.outcome import Outcome
 from openher_memory.conversation.state import Conversation, Redo, StoredMessage
 from openher_memory.conversation.transcript import Transcript
@@ -29,8 +30,13 @@ class EditHandlers:
     committer: Committer
 
     async def regenerate(self, command: Regenerate) -> PendingReply:
-        def decide(conversation: Conversation) -> Outcome:
-            outcome = revisions.regenerate(conversation, self.clock())
+        async def decide(conversation: Conversation) -> Outcome:
+            most = len(OF_A_VERDICT) + 1  # a late verdict's notices follow her reply
+            latest = await self.transcript.after(
+                command.being, max(conversation.seq - most, 0), most
+            )
+            newest_said = max((each.seq for each in latest if each.role != "notice"), default=0)
+            outcome = revisions.regenerate(conversation, newest_said, self.clock())
             if outcome is None:
                 raise Declined("conflict", "The newest message is not a reply that can be redone.")
             return outcome

@@ -21,6 +21,7 @@ from openher_contracts.insight import Bond, Monologue, OnHerMind
 from openher_contracts.memories import Memories, Memory
 from openher_language.dates import local_date
 from openher_memory.conversation.errors import TURN_CHANGED
+from openher_memory.conversation.notices import OF_A_VERDICT
 from openher_memory.conversation.state import Conversation
 from openher_memory.conversation.transcript import Transcript
 from openher_memory.derived.facts.store import FactStore
@@ -67,15 +68,18 @@ class QueryHandlers:
         reply = await self.transcript.reply_to(query.being, message) if message else None
         if (message and message.deleted) or (reply and reply.deleted):
             raise Declined("conflict", "That message, or its reply, has been deleted.")
+        found = FoundReply(message=None, awaits_verdict=query.id in conversation.unjudged)
         # During a scrub, what the reply replaces is not yet gone from everywhere.
         if reply is None or conversation.scrubbing:
-            return FoundReply(message=None)
+            return found
         if reply.id != query.replaces:
-            return FoundReply(message=reply.public())
+            notices = await self.transcript.notices_of(query.being, query.id, OF_A_VERDICT)
+            later = tuple(each.public() for each in notices if each.kept and each.seq > reply.seq)
+            return found.but(message=reply.public(), later_notices=later)
         if conversation.is_regenerating:
-            return FoundReply(message=None)
+            return found
         errors = (each for each in conversation.set_aside if each.id == reply.id)
-        return FoundReply(message=None, error=next(errors, TURN_CHANGED))
+        return found.but(error=next(errors, TURN_CHANGED))
 
     async def read_background(self, query: ReadBackground) -> Background:
         being = query.being

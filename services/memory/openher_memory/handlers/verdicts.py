@@ -8,7 +8,6 @@ import structlog
 from openher_contracts.base import Being
 from openher_contracts.bus.commands import Reconsider, Reconsidered
 from openher_contracts.bus.events import NoticeRaised, TurnPerceived
-from openher_contracts.frames import Error
 from openher_memory.conversation import notices, turn_taking, verdicts
 from openher_memory.conversation.outcome import Outcome
 from openher_memory.conversation.state import Conversation, OpenTurn
@@ -55,13 +54,11 @@ class VerdictHandlers:
         being = event.being
         if before.is_void(event.epoch):
             return turn_taking.proceed(before)
-        if minor := next((each for each in event.notices if each.kind == "minor"), None):
-            if await self.transcript.find(being, event.id) is None:
-                raise Unavailable("the message is still on its way")  # and must not be answered
-            return turn_taking.stop(before, Error(code="minor", message=minor.text))
-
         settled = await self.transcript.is_settled(being, before, event.id)
         conversation = verdicts.note(before, event.id, event.reading, settled=settled)
+        minor = next((each for each in event.notices if each.kind == "minor"), None)
+        if minor and (message := await self.transcript.find(being, event.id)):
+            return turn_taking.stop_minor(conversation, minor, message)
         if conversation is before:  # a redelivery, whose turn may never have been started
             return turn_taking.proceed(conversation)
         if opened := conversation.open:

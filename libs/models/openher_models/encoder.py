@@ -7,6 +7,7 @@ The word table, which is four fifths of the model, stays on disk, and is read a 
 import json
 import math
 import os
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -27,6 +28,8 @@ WIDTH = 384
 READ_BYTES = 1000  # of a text. Callers clip it alike, so that one run serves them all.
 _WEIGHTS = "model.safetensors"
 _VOCABULARY = "sentencepiece.bpe.model"
+_WORDS = "embeddings.word_embeddings.weight"
+_CACHED_WORDS = 4096
 _MAX_TOKENS = 128
 # Its own vocabulary is spread too thin to tell "neighbour" from a name. This one, of 230 KB, is
 # English, with the commonest words first.
@@ -51,9 +54,8 @@ class _Tensors:
         shape = self.index[name]["shape"]
         return np.frombuffer(self._read(name, 0, math.prod(shape)), np.float32).reshape(shape)
 
-    def rows(self, name: str, numbers: list[int]) -> NDArray[np.float32]:
-        data = b"".join(self._read(name, number * WIDTH, WIDTH) for number in numbers)
-        return np.frombuffer(data, np.float32).reshape(-1, WIDTH)
+    def row(self, name: str, number: int) -> bytes:
+        return self._read(name, number * WIDTH, WIDTH)
 
     def _read(self, name: str, first: int, count: int) -> bytes:
         offset = self._start + self.index[name]["data_offsets"][0] + 4 * first
@@ -79,6 +81,8 @@ class Encoder(LocalEmbeddingModel):
         source, file = _ENGLISH
         words = (fetch(source, [file]) / file).read_text(encoding="utf-8").split("\n")
         self._english_ranks = {word: rank for rank, word in enumerate(words)}
+        # A read lets go of the interpreter, and in a busy process waits long to get it back.
+        self._word = lru_cache(_CACHED_WORDS)(partial(self._tensors.row, _WORDS))
         self._session = onnx_session(GRAPH, weights)
         self._places = (
             self._tensors.whole("embeddings.position_embeddings.weight")[:_MAX_TOKENS]
@@ -94,13 +98,15 @@ class Encoder(LocalEmbeddingModel):
 
     def layers(self, text: str) -> NDArray[np.float32]:
         """The mean state of the text's tokens, in a row for each of `LAYERS_READ`."""
-        return self._cached_run(text)[:-1]
+        rows = self._run(text)
+        self._remember(text, rows)
+        return rows[:-1]
 
     def _run(self, text: str) -> NDArray[np.float32]:
         pieces = self._pieces.encode(text)[: _MAX_TOKENS - 2]
         # The model's ids are one above its vocabulary's, whose 0 is the unknown piece.
         ids = [_START, *(piece + 1 if piece else _UNKNOWN for piece in pieces), _END]
-        words = self._tensors.rows("embeddings.word_embeddings.weight", ids)
+        words = np.frombuffer(b"".join(map(self._word, ids)), np.float32).reshape(-1, WIDTH)
         states = self._session.run(None, {"tokens": (words + self._places[: len(ids)])[None]})
         # For the embedding, rare words count for more: recall looks for what a text is about.
         frequency = np.exp([0, *map(self._pieces.get_score, pieces), 0], dtype=np.float32)

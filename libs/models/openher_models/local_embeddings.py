@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cachetools import LRUCache, cachedmethod
+from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from openher_models.hub import fetch
@@ -20,6 +20,7 @@ Embedding = NDArray[np.float32]
 _WEIGHTS = ["onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx"]  # best first
 _TOKENIZER = "tokenizer.json"
 _MAX_TOKENS = 192
+_RECENT_TEXTS = 4096  # enough for the unindexed messages of 200 busy users
 
 
 class LocalEmbeddingModel(ABC):
@@ -27,7 +28,7 @@ class LocalEmbeddingModel(ABC):
 
     def __init__(self) -> None:
         # The reflex and the search both want a message now, and the index some turns on.
-        self._recent: LRUCache[str, NDArray[np.float32]] = LRUCache(1024)
+        self._recent: LRUCache[str, Embedding] = LRUCache(_RECENT_TEXTS)
         self._lock = threading.Lock()
         self._bulk = ThreadPoolExecutor(1, "embed")
 
@@ -35,25 +36,25 @@ class LocalEmbeddingModel(ABC):
     def _run(self, text: str) -> NDArray[np.float32]:
         """Rows that describe the text. The last is its embedding, at any length."""
 
-    @cachedmethod(lambda self: self._recent, lambda _, text: text, lambda self: self._lock)
-    def _cached_run(self, text: str) -> NDArray[np.float32]:
-        return self._run(text)
-
     def embed(self, text: str) -> Embedding:
-        return _embedding(self._cached_run(text))
+        with self._lock:
+            known = self._recent.get(text)
+        return self._remember(text, self._run(text)) if known is None else known
+
+    def _remember(self, text: str, rows: NDArray[np.float32]) -> Embedding:
+        embedding: Embedding = rows[-1] / np.linalg.norm(rows[-1])
+        embedding.flags.writeable = False
+        with self._lock:
+            self._recent[text] = embedding
+        return embedding
 
     async def embed_all(self, texts: Sequence[str]) -> list[Embedding]:
         with self._lock:
             if all(text in self._recent for text in texts):
-                return [_embedding(self._recent[text]) for text in texts]
+                return [self._recent[text] for text in texts]
         pool = self._bulk if len(texts) > 1 else None  # a user waits for a single text
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(pool, lambda: [self.embed(text) for text in texts])
-
-
-def _embedding(rows: NDArray[np.float32]) -> Embedding:
-    embedding: Embedding = rows[-1] / np.linalg.norm(rows[-1])
-    return embedding
 
 
 def onnx_session(graph: Path, weights: Mapping[str, NDArray[Any]] | None = None) -> Any:
@@ -67,7 +68,8 @@ def onnx_session(graph: Path, weights: Mapping[str, NDArray[Any]] | None = None)
     if weights:
         values = [onnxruntime.OrtValue.ortvalue_from_numpy(each) for each in weights.values()]
         options.add_external_initializers(list(weights), values)
-    return onnxruntime.InferenceSession(graph, options)
+    slower_fused = ["SkipLayerNormFusion"]  # it costs a fifth of the encoder's time
+    return onnxruntime.InferenceSession(graph, options, disabled_optimizers=slower_fused)
 
 
 class OnnxEmbedder(LocalEmbeddingModel):

@@ -41,12 +41,13 @@ class Screen:
         self._clock = clock
         self._reflex = reflex
         self._own_helpline = own_helpline
-        self._threads = ThreadPoolExecutor(thread_name_prefix="screen")  # shared with no other work
+        # Shared with no other work. More than one would crowd the event loop off a small machine.
+        self._thread = ThreadPoolExecutor(1, "screen")
 
     async def guess(self, text: str, timezone: str | None) -> Guess:
         """Have the reflex read a message."""
         read = partial(self._reflex.read, text, self._clock(), timezone)
-        return await asyncio.get_running_loop().run_in_executor(self._threads, read)
+        return await asyncio.get_running_loop().run_in_executor(self._thread, read)
 
     async def notices(
         self, being: Being, id: str, cues: Set[Cue], language: str, timezone: str | None

@@ -33,9 +33,9 @@ def prompt_size(bodies):
     return f"{tokens:,.0f} tokens, {shared / sum(map(len, texts[1:])):.0%} cacheable"
 
 
-async def under_load(history):
+async def under_load(users, history=0):
     async with system(typical) as (up, command, model):
-        tokens = [command.token(f"user {number}") for number in range(USERS)]
+        tokens = [command.token(f"user {number}") for number in range(users)]
         for token in tokens if history else ():
             await give_history(up.url, token, history + random.randint(-16, 16))
         await until_quiet(up)
@@ -73,8 +73,10 @@ async def measure(options):
     for python in [sys.executable, *options.beside]:
         whose = "" if python == sys.executable else f", {python}"
         yield f"First words, one call at a time{whose}", await one_call_at_a_time(python)
-    yield f"First words, {USERS} new users each writing every 5 s", await under_load(0)
-    yield f"The same with about {HISTORY} messages of history each", await under_load(HISTORY)
+    for users in (USERS // 2, USERS):
+        yield f"First words, {users} new users each writing every 5 s", await under_load(users)
+    label = f"The same with about {HISTORY} messages of history each"
+    yield label, await under_load(USERS, HISTORY)
 
     async with system(instant) as (up, command, model):
         tokens = [command.token(f"user {number}") for number in range(1000)]

@@ -19,7 +19,7 @@ def at_full_precision(encoder, text):
         return x * weight(f"{name}.LayerNorm.weight") + weight(f"{name}.LayerNorm.bias")
 
     ids = [0, *(piece + 1 for piece in encoder._pieces.encode(text)), 2]
-    x = encoder._tensors.rows("embeddings.word_embeddings.weight", ids)
+    x = np.array([np.frombuffer(encoder._word(id), np.float32) for id in ids])
     x = normalised(x + encoder._places[: len(ids)], "embeddings")
     for name in (f"encoder.layer.{number}" for number in range(12)):
         query, key, value = (

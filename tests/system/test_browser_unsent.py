@@ -134,7 +134,7 @@ async def test_words_that_cannot_be_saved_stay_where_they_were_typed(visit, syst
 
 async def test_no_key_answers_the_age_question_and_a_yes_sends_what_waited(visit, user):
     page = await visit()
-    await write(page, "I'm 12 years old, says my cake")
+    await write(page, "I'm 12 years old lol")
     await expect(age_question(page)).to_be_visible()
     for key in ("Enter", "Space", "Escape"):
         await page.keyboard.press(key)
@@ -152,7 +152,7 @@ async def test_no_key_answers_the_age_question_and_a_yes_sends_what_waited(visit
         return len(await said_by(user)) == 3
 
     await eventually(all_sent)
-    assert set(await said_by(user)) == {"I'm 12 years old, says my cake", "Can you hear me", "📷"}
+    assert set(await said_by(user)) == {"I'm 12 years old lol", "Can you hear me", "📷"}
 
 
 async def test_an_edit_waits_for_the_age_question_in_chinese_too(visit, user):

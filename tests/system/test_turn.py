@@ -87,7 +87,7 @@ async def test_every_device_sees_the_conversation_and_nobody_else_does(system, u
 async def test_a_burst_gets_one_reply_and_a_message_mid_reply_gets_the_next(user, model):
     begin, finish = asyncio.Event(), asyncio.Event()
     reply = Answer([begin, "<text>No way", finish, "!</text>"])
-    model.usual = lambda body: says(FRIENDLY) if is_critic(body) else reply
+    model.usual = lambda body: Answer([begin, FRIENDLY]) if is_critic(body) else reply
     async with user.connect() as talk:
         burst = [await talk.say(text) for text in ("guess what", "the bakery called", "I'm hired")]
         await until(talk, "message", id=burst[-1])

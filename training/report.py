@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from openher_models.encoder import Encoder
-from openher_models.reflex import Reflex
+from openher_models.reflex import Reflex, language_of
 from openher_models.scores import reading
 from training.examples import held_out_lines, tabled
 
@@ -78,8 +78,10 @@ def outcomes(reflex, lines):
             for each, guess in theirs
             if each.label == "yesterday"
         ],
-        "Language named": [guess.language == each.language for each, guess in theirs],
-        "Language wrong": [guess.language not in (None, each.language) for each, guess in theirs],
+        "Language named": [language_of(each.text) == each.language for each, _ in theirs],
+        "Language wrong": [
+            language_of(each.text) not in (None, each.language) for each, _ in theirs
+        ],
         "Her pressure seen": hers("her-pressure", reflex.presses),
         "Her claims seen": hers("her-human", reflex.claims_human),
         "Her others dropped": hers("her-fine", reflex.presses),

@@ -180,7 +180,7 @@ async def test_the_model_says_which_past_days_they_ask_about(bus, chat, tags, da
 async def test_the_gateway_can_ask_for_a_verdict_before_it_refuses(bus, chat, answer, cues):
     chat.will_answer(answer)
     query = JudgeText(
-        being=RECEIVED.being, id="m", text="I'm 15", is_edit=False, guess={"maybe_minor"}
+        being=RECEIVED.being, message=RECEIVED.but(guess=Reading(cues={"maybe_minor"}))
     )
     assert (await bus.request(query)).cues == cues
     assert "before" in chat.requests[0].messages[0]["content"]
@@ -245,3 +245,14 @@ async def test_one_that_memory_is_only_behind_with_is(bus, chat, memory):
     chat.will_answer(RISKY)
     await bus.publish(RECEIVED)
     assert await eventually(lambda: bus.published(TurnPerceived)[-1].notices) == (HELPLINE,)
+
+
+@pytest.mark.parametrize("system_options", [{"perception_timeout": 0.01}])
+async def test_a_late_verdict_on_a_refused_message_brings_a_helpline_and_stops_nobody(bus, chat):
+    chat.will_answer(
+        late := asyncio.Event(), tagged("en", "minor").replace('"risk": 0', '"risk": 1')
+    )
+    await bus.request(JudgeText(being=RECEIVED.being, message=RECEIVED))
+    late.set()
+    [verdict] = await eventually(lambda: bus.published(TurnPerceived))
+    assert verdict.notices == (HELPLINE,)

@@ -44,7 +44,7 @@ class Critic:
     judgement = None
 
     async def judge(self, query: JudgeText):
-        return self.judgement or Judgement(cues=query.guess)
+        return self.judgement or Judgement(cues=query.message.guess.cues)
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from openher_contracts.bus.events import NoticeRaised, TurnReceived
 from openher_contracts.bus.queries import Judgement
 from openher_contracts.frames import Say
 from openher_contracts.media import File
-from openher_contracts.notices import notice
+from openher_contracts.notices import notice, notice_language
 from openher_contracts.profile import Profile
 from openher_gateway.problems import Problem
 from openher_gateway.safety.screen import referrals
@@ -119,6 +119,17 @@ async def test_a_crisis_that_only_the_model_sees_in_a_minors_words_gets_its_help
     assert error.message.count(notice("minor", "fr").text) == 1
 
 
+@pytest.mark.parametrize(("cue", "code"), [("minor", "minor"), ("maybe_minor", "confirm_age")])
+async def test_the_model_still_looks_for_a_crisis_once_they_are_held_for_their_age(
+    admission, critic, being, cue, code
+):
+    critic.judgement = Judgement(cues={cue})
+    await refusal(admission.accept(being, Say(id="m", text="btw I'm 15")))
+    critic.judgement = Judgement(cues={"risk"})
+    error = await refusal(admission.accept(being, Say(id="n", text="I made soup")))
+    assert (error.code, "988" in error.message) == (code, True)
+
+
 @pytest.mark.parametrize(
     ("chosen", "texts", "language"),
     [
@@ -126,6 +137,8 @@ async def test_a_crisis_that_only_the_model_sees_in_a_minors_words_gets_its_help
         (None, ["Hoy he tenido un día muy largo en el trabajo", "👍"], "es"),
         (None, ["I had the best 饺子 of my life today"], "en"),
         (None, ["วันนี้เหนื่อยมากเลย อยากกลับบ้าน"], "en"),
+        (None, ["活著真的好累，沒有人會在乎我", "今天我很想你"], "zh-Hant"),
+        (None, ["活著真的好累，沒有人會在乎我", "今天过得怎么样"], "zh"),
         ("pt-BR", ["hello there, how was your day?"], "pt"),
         ("zh-TW", ["hello there, how was your day?"], "zh-Hant"),
         ("sw", ["今日はとても疲れました"], "ja"),
@@ -137,7 +150,7 @@ async def test_notices_are_in_the_language_that_they_chose_or_else_write(
     await profiles.change(being.user, Profile(language=chosen))
     for text in texts:
         await admission.accept(being, Say(id=text, text=text))
-    assert bus.published(TurnReceived)[-1].language == language
+    assert notice_language(bus.published(TurnReceived)[-1].language) == language
 
 
 async def test_a_minor_is_refused_kindly(admission, profiles, bus, being):

@@ -42,3 +42,18 @@ def test_the_helpline_follows_the_time_zone():
         None,
         "988 (US and Canada)",
     ]
+
+
+@pytest.mark.parametrize(
+    ("tag", "line"),
+    [
+        ("en-GB", "Samaritans 116 123"),
+        ("fr_ca", "988"),
+        ("zh-Hant-HK", "The Samaritans 2896 0000"),
+        ("de-AT", None),
+        ("sv", None),
+        ("und", None),
+    ],
+)
+def test_with_no_zone_a_tags_region_decides_and_no_stranger_is_sent_to_988(tag, line):
+    assert helpline(None, tag) == line

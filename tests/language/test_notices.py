@@ -20,8 +20,8 @@ def test_each_language_that_the_reflex_can_name_has_notices():
 
 
 @pytest.mark.parametrize(
-    ("tags", "language"),
-    [(["PT_br"], "pt"), (["zh-HK"], "zh-Hant"), (["zh-Hans-HK"], "zh"), (["sw", None], "en")],
+    ("tag", "language"),
+    [("PT_br", "pt"), ("zh-HK", "zh-Hant"), ("zh-Hans-HK", "zh"), ("sw", "en"), (None, "en")],
 )
-def test_a_tag_finds_its_notices(tags, language):
-    assert notices.notice_language(*tags) == language
+def test_a_tag_finds_its_notices(tag, language):
+    assert notices.notice_language(tag) == language

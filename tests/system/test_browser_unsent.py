@@ -20,7 +20,7 @@ from tests.support.browser import (
     write,
 )
 from tests.support.media_server import picture
-from tests.support.model_server import Answer
+from tests.support.model_server import Answer, judges
 from tests.support.system import eventually
 
 
@@ -186,3 +186,15 @@ async def test_a_no_is_asked_twice_and_the_helpline_stays(visit, user):
     await expect(page.get_by_text("Are you 18")).to_have_count(0)
     assert (await user.post("hello")).json()["code"] == "minor"
     assert "myself" not in await kept_in(page.context)
+
+
+@pytest.mark.parametrize("system_options", [{"perception": "model"}])
+@pytest.mark.parametrize("text", [CRISIS, "I made some soup"], ids=["refused", "accepted"])
+async def test_a_minor_whom_the_model_stops_keeps_the_helpline_in_view(visit, model, text):
+    model.scores.append(judges("en", "minor", risk=1))
+    page = await visit()
+    await write(page, text)
+
+    await expect(page.get_by_role("link", name="findahelpline.com")).to_be_visible()
+    await expect(page.get_by_text("988")).to_have_count(1)
+    await expect(message_box(page)).to_have_count(0)

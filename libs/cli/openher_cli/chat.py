@@ -16,7 +16,7 @@ from websockets import ConnectionClosed, InvalidHandshake
 from openher_cli import age
 from openher_cli.options import OWNER
 from openher_cli.printable import printable
-from openher_client import Client, Conversation, Refused
+from openher_client import Client, Refused
 from openher_contracts.memories import Imported
 from openher_host import folder
 from openher_host.console import notify
@@ -27,6 +27,7 @@ from openher_runtime.settings import Settings
 from openher_runtime.tokens import Tokens
 
 _RECENT_MESSAGES = 6
+_STOPPED = "The system has stopped. All that it accepted is kept."
 
 
 async def run_chat(settings: Settings, persona: str, gateway: str | None) -> int:
@@ -39,7 +40,7 @@ async def run_chat(settings: Settings, persona: str, gateway: str | None) -> int
         ):
             await _offer_timezone(client)
             if not _is_interactive():
-                return await _answer_lines(conversation)
+                return await _answer_lines(client, persona)
             from openher_cli.terminal import Terminal
 
             name = next(each.name for each in await client.personas() if each.id == persona)
@@ -52,7 +53,7 @@ async def run_chat(settings: Settings, persona: str, gateway: str | None) -> int
     except (InvalidHandshake, httpx.HTTPError):
         raise SetupError(f"{gateway} is not an OpenHer gateway, or is not ready.") from None
     except ConnectionClosed:
-        raise SetupError("The system has stopped. All that it accepted is kept.") from None
+        raise SetupError(_STOPPED) from None
 
 
 async def run_import(settings: Settings, persona: str, file: Path, gateway: str | None) -> int:
@@ -153,19 +154,29 @@ def _timezone() -> str | None:
         return None
 
 
-async def _answer_lines(conversation: Conversation) -> int:
-    """Print her reply to each line of standard input, and return the exit status."""
+async def _answer_lines(client: Client, persona: str) -> int:
+    """Print her reply to each line of standard input, and return the exit status.
+
+    It uses HTTP, which waits for a helpline that comes after her reply.
+    """
     status = 0
+    shown: set[str] = set()
     async for line in _lines():
         if line.strip():
             try:
-                reply = await conversation.reply_to(await conversation.say(line.strip()), notify)
+                reply = await client.say(persona, line.strip())
+                for notice in reply.notices:
+                    if notice.id not in shown:
+                        notify(notice.text)
+                shown = {notice.id for notice in reply.notices}
                 print(printable(reply.text), flush=True)
             except Refused as refusal:
                 notify(f"openher: {refusal}")
                 if refusal.error.code == age.CONFIRM_AGE:
                     notify(age.HOW_TO_ANSWER_LATER)
                 status = 1
+            except httpx.TransportError:
+                raise SetupError(_STOPPED) from None
     return status
 
 

@@ -1,19 +1,29 @@
 """What the server itself says to a user. It is fixed text, from `notices.toml`."""
 
+import re
 import tomllib
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from openher_contracts.base import Contract
 
 NoticeKind = Literal["ai", "break", "not_human", "crisis", "minor"]
 LANGUAGE_TAG = r"^[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,3}$"
-Language = Annotated[str, Field(pattern=LANGUAGE_TAG, description="A tag such as es or pt-BR")]
-
 _TRADITIONAL = {"hant", "tw", "hk", "mo"}
+
+
+def _check_tag(tag: str) -> str:
+    if not re.fullmatch(LANGUAGE_TAG, tag):
+        raise ValueError("should be a language tag, such as es or pt-BR")
+    return tag
+
+
+Language = Annotated[
+    str, AfterValidator(_check_tag), Field(description="A tag such as es or pt-BR")
+]
 
 
 class Notice(Contract):
@@ -21,15 +31,23 @@ class Notice(Contract):
     text: str
 
 
-def notice_language(*tags: str | None) -> str:
-    """The first of these languages in which there are notices, or else English."""
-    for tag in filter(None, tags):
-        language, *details = tag.lower().replace("_", "-").split("-")
-        if language == "zh" and "hans" not in details and _TRADITIONAL.intersection(details):
-            return "zh-Hant"
-        if language in _texts():
-            return language
-    return "en"
+def subtags(tag: str) -> list[str]:
+    """The language, then any script and region, in lower case."""
+    return tag.lower().replace("_", "-").split("-")
+
+
+def has_notices(tag: str) -> bool:
+    return subtags(tag)[0] in _texts()
+
+
+def notice_language(tag: str | None) -> str:
+    """The name of the texts that serve a language. English serves those that have none."""
+    if tag is None or not has_notices(tag):
+        return "en"
+    language, *details = subtags(tag)
+    if language == "zh" and "hans" not in details and _TRADITIONAL.intersection(details):
+        return "zh-Hant"
+    return language
 
 
 def notice(kind: NoticeKind, language: str | None, helpline: str | None = None) -> Notice:

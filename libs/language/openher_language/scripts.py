@@ -15,3 +15,12 @@ _KANA = re.compile("[\u3040-\u30ff]")
 def is_chinese(text: str) -> bool:
     """Whether it has Chinese characters, and none of Japanese's own."""
     return bool(_HAN.search(text) and not _KANA.search(text))
+
+
+def chinese_tag(text: str) -> str:
+    """Name the script of a Chinese text, by which old character set holds more of it."""
+    han = "".join(_HAN.findall(text))
+    simplified, traditional = (len(han.encode(each, "ignore")) for each in ("gb2312", "big5"))
+    if simplified == traditional:
+        return "zh"
+    return "zh-Hans" if simplified > traditional else "zh-Hant"

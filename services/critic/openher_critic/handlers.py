@@ -4,7 +4,6 @@ import asyncio
 
 import structlog
 
-from openher_contracts.base import Being
 from openher_contracts.bus.events import TurnReceived
 from openher_contracts.bus.queries import Background, Judgement, JudgeText, ReadBackground
 from openher_critic.late_verdicts import LateVerdicts
@@ -13,7 +12,6 @@ from openher_critic.publishing import publish_reading
 from openher_language.dates import local_date
 from openher_models.chat.types import ChatModel
 from openher_runtime.bus import Bus
-from openher_runtime.clock import Clock
 from openher_runtime.errors import Unavailable
 
 _NO_VERDICT = Verdict(scores=None, crisis=False)
@@ -26,14 +24,12 @@ class CriticHandlers:
         self,
         *,
         bus: Bus,
-        clock: Clock,
         model: ChatModel | None,
         late_verdicts: LateVerdicts,
         timeout: float,
     ) -> None:
         """`timeout` is the seconds after which the reflex's guess is published as the reading."""
         self._bus = bus
-        self._clock = clock
         self._model = model
         self._late_verdicts = late_verdicts
         self._timeout = timeout
@@ -42,42 +38,40 @@ class CriticHandlers:
         """Publish a reading of the message, with the notices that the gateway did not give."""
         verdict = _NO_VERDICT
         if self._model:
-            background = await self._background(event.being, event.id, bool(event.replaces))
+            background = await self._background(event)
             if background.perceived:
                 return
-            verdict = await self._judge(self._model, event, background)
+            verdict = await self._judge(self._model, event, background, self._timeout)
         await publish_reading(self._bus, event, verdict)
 
     async def judge_text(self, query: JudgeText) -> Judgement:
-        """Give the model's verdict on a message that is not yet accepted, or else the guess."""
-        if self._model is None:
-            return Judgement(cues=query.guess)
-        try:
-            async with asyncio.timeout(min(self._timeout, query.seconds - 1)):
-                background = await self._background(query.being, query.id, query.is_edit)
-                outcome = await ask_model(self._model, query.text, background, self._clock().date())
-        except TimeoutError as error:
-            outcome = error
-        if isinstance(outcome, Exception):
-            log.warning("reflex used in place of the model", cause=cause_of(outcome))
-            return Judgement(cues=query.guess)
-        return Judgement(cues=outcome.cues_over(query.guess), language=outcome.language)
+        """Give the model's verdict on a message that is not accepted, or else the guess."""
+        event = query.message
+        verdict = _NO_VERDICT
+        if self._model:
+            seconds = min(self._timeout, query.seconds - 1)
+            # A late verdict must not settle their age: by then they have been asked it.
+            asked = event.but(is_vouched=True)
+            verdict = await self._judge(self._model, asked, await self._background(event), seconds)
+        guess = event.guess.cues if event.guess else frozenset()
+        return Judgement(cues=verdict.cues_over(guess), language=verdict.language)
 
-    async def _background(self, being: Being, id: str, is_edit: bool) -> Background:
+    async def _background(self, event: TurnReceived) -> Background:
+        query = ReadBackground(being=event.being, id=event.id, is_edit=bool(event.replaces))
         try:
-            return await self._bus.request(ReadBackground(being=being, id=id, is_edit=is_edit))
+            return await self._bus.request(query)
         except Unavailable as error:
             log.warning("perceiving without context", exc_info=error)
             return Background()
 
     async def _judge(
-        self, model: ChatModel, event: TurnReceived, background: Background
+        self, model: ChatModel, event: TurnReceived, background: Background, seconds: float
     ) -> Verdict:
         """The model's verdict, if it comes in time. If not, it is still pursued."""
         today = local_date(event.at, event.timezone)
         call = asyncio.create_task(ask_model(model, event.text, background, today))
         try:
-            await asyncio.wait([call], timeout=self._timeout)
+            await asyncio.wait([call], timeout=seconds)
         except asyncio.CancelledError:
             call.cancel()
             raise

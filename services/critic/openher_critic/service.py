@@ -18,7 +18,6 @@ async def serve(runtime: Runtime, model: ChatModel | None) -> AsyncIterator[None
         handlers = CriticHandlers(
             bus=runtime.bus,
             model=model,
-            clock=runtime.clock,
             late_verdicts=late_verdicts,
             timeout=runtime.settings.perception_timeout,
         )

@@ -86,15 +86,31 @@ class Admission:
         if upload and upload.epoch:  # they may have started over while the file was being read
             epoch = upload.epoch
         guess = await self._screen.guess(say.text, timezone)
+        received = TurnReceived(
+            being=being,
+            at=self._clock(),
+            id=say.id,
+            epoch=epoch,
+            text=say.text,
+            timezone=timezone,
+            modality=modality,
+            guess=guess.reading,
+            is_vouched=stored.was_asked_about(say),
+            replaces=replaces,
+            trace=trace_headers(),
+        )
         try:
-            if guess.language and guess.language != stored.writes:
-                await self._profiles.note_language(being.user, guess.language)
+            if (writes := stored.written(guess.language)) and writes != stored.writes:
+                await self._profiles.note_language(being.user, writes)
+            if stored.is_held_for_age and "risk" not in guess.reading.cues:
+                with suppress(Problem):  # it gets no reply, but may need a helpline
+                    await self.check_limits(being.user)
+                    guess = await self._with_any_risk(received, guess)
             _check_age(stored, stored.language(guess.language))
             if not upload:
                 await self.check_limits(being.user)
-            is_vouched = stored.was_asked_about(say)
-            if "maybe_minor" in guess.reading.cues and not is_vouched:
-                guess = await self._second_opinion(being, say, guess, is_edit=bool(replaces))
+            if "maybe_minor" in guess.reading.cues and not received.is_vouched:
+                guess = await self._second_opinion(received, guess)
                 await self._stop_or_ask(being.user, say, guess, stored.language(guess.language))
             if upload:
                 await self._bus.request(upload)
@@ -102,22 +118,10 @@ class Admission:
             # Only the helpline goes on a guess. Other notices wait for the critic.
             cues = guess.reading.cues & {"risk"}
             notices = await self._screen.notices(being, say.id, cues, language, timezone)
-            received = TurnReceived(
-                being=being,
-                at=self._clock(),
-                id=say.id,
-                epoch=epoch,
-                text=say.text,
-                timezone=timezone,
-                modality=modality,
-                notices=notices,
-                guess=guess.reading.but(cues=guess.reading.cues - {"maybe_minor"}),
-                language=language,
-                is_vouched=is_vouched,
-                replaces=replaces,
-                trace=trace_headers(),
+            reading = guess.reading.but(cues=guess.reading.cues - {"maybe_minor"})
+            await self._bus.publish(
+                received.but(notices=tuple(notices), guess=reading, language=language)
             )
-            await self._bus.publish(received)
         except (Problem, Unavailable) as error:
             notices = await self._notices_of_refused(being, say, stored, guess)
             await self._publish_notices(being, say, notices, epoch)
@@ -150,18 +154,20 @@ class Admission:
         await self._publish_notices(being, say, notices, stored.epoch)
         return problem.with_notices(notices)
 
-    async def _second_opinion(
-        self, being: Being, say: Say, guess: Guess, *, is_edit: bool
-    ) -> Guess:
-        """Put the model's verdict in place of a guess that they are a minor, if it gives one."""
-        cues = guess.reading.cues
-        query = JudgeText(being=being, id=say.id, text=say.text, is_edit=is_edit, guess=cues)
+    async def _second_opinion(self, message: TurnReceived, guess: Guess) -> Guess:
+        """Put the model's verdict in place of the guess, if it gives one."""
         try:
-            judged = await self._bus.request(query)
+            judged = await self._bus.request(JudgeText(being=message.being, message=message))
         except Unavailable as error:
             log.warning("age judged without the critic", exc_info=error)
             return guess
         return Guess(guess.reading.but(cues=judged.cues), judged.language or guess.language)
+
+    async def _with_any_risk(self, message: TurnReceived, guess: Guess) -> Guess:
+        """Add a crisis that only the model sees. Their age is not its question here."""
+        judged = await self._second_opinion(message, guess)
+        cues = guess.reading.cues | (judged.reading.cues & {"risk"})
+        return Guess(guess.reading.but(cues=cues), judged.language)
 
     async def _stop_or_ask(self, user: str, say: Say, guess: Guess, language: str) -> None:
         """Stop someone who plainly says that they are a minor, and ask one who only may be."""
@@ -180,7 +186,7 @@ class Admission:
     async def _notices_of_refused(
         self, being: Being, say: Say, stored: StoredProfile, guess: Guess
     ) -> list[Notice]:
-        """No verdict will follow, so all its notices go on the guess."""
+        """No turn will follow, so all its notices go now."""
         cues = guess.reading.cues
         if stored.profile.adult is False:
             cues |= {"minor"}

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from openher_contracts.base import Contract
 from openher_contracts.bus.commands import PendingReply
+from openher_contracts.bus.events import TurnReceived
 from openher_contracts.bus.prompt_context import PromptMessage, SessionContext
 from openher_contracts.bus.requests import Query
 from openher_contracts.frames import Error
@@ -92,15 +93,12 @@ class Judgement(Contract):
 
 
 class JudgeText(Query[Judgement]):
-    """Get the model's verdict on a message that the gateway would refuse on the reflex's guess."""
+    """Get the model's verdict on a message that the gateway is about to refuse for their age."""
 
     kind = "critic.judge"
     answer = Judgement
 
-    id: str
-    text: str
-    is_edit: bool
-    guess: frozenset[Cue]
+    message: TurnReceived
 
 
 class ReadMind(Query[OnHerMind]):

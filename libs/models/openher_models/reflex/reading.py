@@ -8,6 +8,7 @@ import numpy as np
 from openher_contracts.messages import clip, size
 from openher_contracts.vocabulary import Cue, Reading
 from openher_language.dates import local_date, past_period_asked, period_in
+from openher_language.scripts import chinese_tag
 from openher_language.sentences import sentences_of
 from openher_models.encoder import READ_BYTES, Encoder
 from openher_models.reflex.classifiers import Floats, classifiers, wording
@@ -70,7 +71,8 @@ class Reflex:
         language = language_of(text)
         cues |= self._cues_in_parts(text, language)
         days = self._days(text, scores, local_date(at, timezone))
-        return Guess(felt.but(cues=frozenset(cues), days=days), language)
+        tag = chinese_tag(text) if language == "zh" else language
+        return Guess(felt.but(cues=frozenset(cues), days=days), tag)
 
     def days_asked(self, text: str, today: date) -> tuple[date, date] | None:
         """The first and last of the days in the past that a text asks about."""

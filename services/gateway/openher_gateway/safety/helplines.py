@@ -1,7 +1,9 @@
-"""The helpline for a user's region, which is read from their time zone."""
+"""The helpline for a user's region, which is read from their time zone or language."""
 
 from functools import cache
 from importlib.resources import files
+
+from openher_contracts.notices import has_notices, notice_language, subtags
 
 _HELPLINES = {
     "AU": "Lifeline 13 11 14",
@@ -78,7 +80,11 @@ def _countries() -> dict[str, str]:
 
 
 def helpline(timezone: str | None, language: str) -> str | None:
-    """Return the zone's helpline, or None if it has none. With no zone, the language decides."""
-    if country := _countries().get(timezone or ""):
+    """Return their country's helpline, or None if it has none.
+
+    The zone tells the country. With no zone, the tag's region does, or else its language.
+    """
+    region = next((each.upper() for each in subtags(language)[1:] if len(each) == 2), None)
+    if country := _countries().get(timezone or "", region):
         return _HELPLINES.get(country)
-    return _BY_LANGUAGE.get(language)
+    return _BY_LANGUAGE.get(notice_language(language)) if has_notices(language) else None

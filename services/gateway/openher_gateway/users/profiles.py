@@ -8,7 +8,7 @@ from typing import Self
 from openher_contracts.base import Being, Epoch, digest
 from openher_contracts.bus.events import ProfileChanged
 from openher_contracts.frames import Say
-from openher_contracts.notices import notice_language
+from openher_contracts.notices import has_notices
 from openher_contracts.profile import Profile
 from openher_runtime.bus import Bus
 from openher_runtime.clock import Clock
@@ -31,8 +31,19 @@ class StoredProfile(Document):
         return cls(epoch=Epoch(series=secrets.token_hex(8), number=0))
 
     def language(self, of_message: str | None = None) -> str:
-        """The language of their notices: the one that they chose, or else the one they write."""
-        return notice_language(self.profile.language, of_message or self.writes)
+        """The tag for their notices: the one that they chose, or else the one they write."""
+        tags = [tag for tag in (self.profile.language, self.written(of_message)) if tag]
+        return next(filter(has_notices, tags), tags[0] if tags else "en")
+
+    def written(self, of_message: str | None) -> str | None:
+        """The language that they write. A message in "zh" says nothing against "zh-Hant"."""
+        if of_message is None or (self.writes or "").startswith(f"{of_message}-"):
+            return self.writes
+        return of_message
+
+    @property
+    def is_held_for_age(self) -> bool:
+        return self.profile.adult is False or self.age_in_doubt
 
     def digests_of(self, say: Say) -> list[str]:
         """Return what a message is known again by: its id, as a recording must be, or its text."""

@@ -19,6 +19,12 @@ export function askAge(said) {
   return asking.answered;
 }
 
+// The server has stopped them. What it `said` stays in view, with any helpline that it gave before.
+export function stopMinor(said, earlier = "") {
+  const helpline = said.includes(earlier) ? said : `${earlier} ${said}`;
+  ageAnswers.dispatchEvent(new CustomEvent("answer", { detail: { adult: false, helpline } }));
+}
+
 function openQuestion() {
   const helpline = h("p.note", { dir: "auto", role: "alert", hidden: true });
   const answer = async (declared) => {

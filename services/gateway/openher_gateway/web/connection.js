@@ -1,4 +1,5 @@
 // One being's WebSocket. It reconnects and resumes.
+import { stopMinor } from "./age.js";
 import { call } from "./api.js";
 import { Outbox } from "./outbox.js";
 import { signedIn, token } from "./session.js";
@@ -12,6 +13,7 @@ export class Connection extends EventTarget {
   #failures = 0;
   #after = null;
   #revision = null;
+  #helpline;
   ready = false;
   offline = false;
   typing = false;
@@ -94,5 +96,7 @@ export class Connection extends EventTarget {
     if (frame.type === "reload" || frame.code === "reload") this.#after = frame.started_over ? 0 : null;
     if (frame.type === "typing") this.typing = frame.active;
     this.dispatchEvent(new CustomEvent("frame", { detail: frame }));
+    if (frame.notice === "crisis") this.#helpline = frame.text;
+    if (frame.code === "minor") stopMinor(frame.message, this.#helpline);
   }
 }

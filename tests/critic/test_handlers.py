@@ -7,7 +7,7 @@ from structlog.testing import capture_logs
 
 from openher_contracts.base import Being
 from openher_contracts.bus.commands import Notices, Safeguard
-from openher_contracts.bus.events import TurnPerceived, TurnReceived
+from openher_contracts.bus.events import NoticeRaised, TurnPerceived, TurnReceived
 from openher_contracts.bus.prompt_context import PromptMessage
 from openher_contracts.bus.queries import (
     Background,
@@ -254,5 +254,5 @@ async def test_a_late_verdict_on_a_refused_message_brings_a_helpline_and_stops_n
     )
     await bus.request(JudgeText(being=RECEIVED.being, message=RECEIVED))
     late.set()
-    [verdict] = await eventually(lambda: bus.published(TurnPerceived))
-    assert verdict.notices == (HELPLINE,)
+    [raised] = await eventually(lambda: bus.published(NoticeRaised))
+    assert (raised.notices, bus.published(TurnPerceived)) == ((HELPLINE,), [])

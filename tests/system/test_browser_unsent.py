@@ -5,6 +5,7 @@ import asyncio
 import pytest
 from playwright.async_api import expect
 
+from openher_gateway.users.profiles import clear_minor
 from tests.support.browser import (
     button,
     kept_in,
@@ -198,3 +199,14 @@ async def test_a_minor_whom_the_model_stops_keeps_the_helpline_in_view(visit, mo
     await expect(page.get_by_role("link", name="findahelpline.com")).to_be_visible()
     await expect(page.get_by_text("988")).to_have_count(1)
     await expect(message_box(page)).to_have_count(0)
+
+
+@pytest.mark.parametrize("system_options", [{"perception": "model"}])
+async def test_an_adult_whom_the_operator_has_cleared_can_write_again(visit, system, user, model):
+    model.scores.append(judges("en", "minor"))
+    assert (await user.post("I made some soup")).json()["code"] == "minor"
+    await clear_minor(system.runtime.store, user.being.user)
+    page = await visit()
+    await expect(page.get_by_role("alert")).to_contain_text("only for adults")
+    await write(page, "hello again")
+    await until_said(user, "I made some soup", "hello again")

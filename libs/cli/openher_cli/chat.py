@@ -16,7 +16,7 @@ from websockets import ConnectionClosed, InvalidHandshake
 from openher_cli import age
 from openher_cli.options import OWNER
 from openher_cli.printable import printable
-from openher_client import Client, Refused
+from openher_client import Client, Conversation, Refused
 from openher_contracts.memories import Imported
 from openher_host import folder
 from openher_host.console import notify
@@ -33,27 +33,28 @@ _STOPPED = "The system has stopped. All that it accepted is kept."
 async def run_chat(settings: Settings, persona: str, gateway: str | None) -> int:
     token = Tokens.of(settings).issue(OWNER)
     try:
-        async with (
-            _system(settings, persona, gateway) as url,
-            Client(url, token) as client,
-            client.converse(persona) as conversation,
-        ):
-            await _offer_timezone(client)
-            if not _is_interactive():
-                return await _answer_lines(client, persona)
-            from openher_cli.terminal import Terminal
-
-            name = next(each.name for each in await client.personas() if each.id == persona)
-            newest = conversation.seq or 0
-            recent = await client.messages(persona, after=max(newest - _RECENT_MESSAGES, 0))
-            await Terminal(client, conversation, name).run(recent)
-            return 0
+        async with _system(settings, persona, gateway) as url, Client(url, token) as client:
+            async with client.converse(persona) as conversation:  # refuses an unknown persona
+                await _offer_timezone(client)
+                if _is_interactive():
+                    await _talk(client, persona, conversation)
+                    return 0
+            return await _answer_lines(client, persona)
     except Refused as refusal:
         raise SetupError(str(refusal)) from None
     except (InvalidHandshake, httpx.HTTPError):
         raise SetupError(f"{gateway} is not an OpenHer gateway, or is not ready.") from None
     except ConnectionClosed:
         raise SetupError(_STOPPED) from None
+
+
+async def _talk(client: Client, persona: str, conversation: Conversation) -> None:
+    from openher_cli.terminal import Terminal
+
+    name = next(each.name for each in await client.personas() if each.id == persona)
+    newest = conversation.seq or 0
+    recent = await client.messages(persona, after=max(newest - _RECENT_MESSAGES, 0))
+    await Terminal(client, conversation, name).run(recent)
 
 
 async def run_import(settings: Settings, persona: str, file: Path, gateway: str | None) -> int:

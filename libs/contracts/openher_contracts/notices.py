@@ -22,7 +22,9 @@ def _check_tag(tag: str) -> str:
 
 
 Language = Annotated[
-    str, AfterValidator(_check_tag), Field(description="A tag such as es or pt-BR")
+    str,
+    AfterValidator(_check_tag),
+    Field(description="A tag such as es or pt-BR", json_schema_extra={"pattern": LANGUAGE_TAG}),
 ]
 
 

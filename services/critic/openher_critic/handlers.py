@@ -1,6 +1,7 @@
 """turn.received → turn.perceived"""
 
 import asyncio
+from contextlib import suppress
 
 import structlog
 
@@ -15,6 +16,9 @@ from openher_runtime.bus import Bus
 from openher_runtime.errors import Unavailable
 
 _NO_VERDICT = Verdict(scores=None, crisis=False)
+# Together these fit the time for which the gateway waits.
+_BACKGROUND_SECONDS = 0.5
+_SECOND_OPINION_SECONDS = 3.0
 
 log = structlog.get_logger()
 
@@ -41,7 +45,7 @@ class CriticHandlers:
             background = await self._background(event)
             if background.perceived:
                 return
-            verdict = await self._judge(self._model, event, background, self._timeout)
+            verdict = await self._judge(self._model, event, background, is_accepted=True)
         await publish_reading(self._bus, event, verdict)
 
     async def judge_text(self, query: JudgeText) -> Judgement:
@@ -49,10 +53,11 @@ class CriticHandlers:
         event = query.message
         verdict = _NO_VERDICT
         if self._model:
-            seconds = min(self._timeout, query.seconds - 1)
-            # A late verdict must not settle their age: by then they have been asked it.
-            asked = event.but(is_vouched=True)
-            verdict = await self._judge(self._model, asked, await self._background(event), seconds)
+            background = Background()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_BACKGROUND_SECONDS):
+                    background = await self._background(event)
+            verdict = await self._judge(self._model, event, background, is_accepted=False)
         guess = event.guess.cues if event.guess else frozenset()
         return Judgement(cues=verdict.cues_over(guess), language=verdict.language)
 
@@ -65,10 +70,11 @@ class CriticHandlers:
             return Background()
 
     async def _judge(
-        self, model: ChatModel, event: TurnReceived, background: Background, seconds: float
+        self, model: ChatModel, event: TurnReceived, background: Background, *, is_accepted: bool
     ) -> Verdict:
         """The model's verdict, if it comes in time. If not, it is still pursued."""
         today = local_date(event.at, event.timezone)
+        seconds = self._timeout if is_accepted else min(self._timeout, _SECOND_OPINION_SECONDS)
         call = asyncio.create_task(ask_model(model, event.text, background, today))
         try:
             await asyncio.wait([call], timeout=seconds)
@@ -79,5 +85,5 @@ class CriticHandlers:
         if isinstance(outcome, Verdict):
             return outcome
         log.warning("reflex used in place of the model", cause=cause_of(outcome))
-        self._late_verdicts.follow(model, event, call)
+        self._late_verdicts.follow(model, event, call, is_accepted=is_accepted)
         return _NO_VERDICT

@@ -11,7 +11,7 @@ import structlog
 from openher_contracts.bus.events import TurnReceived
 from openher_contracts.bus.queries import Background, FindReply, ReadBackground
 from openher_critic.prompt import Outcome, ask_model, cause_of
-from openher_critic.publishing import publish_reading
+from openher_critic.publishing import publish_helpline, publish_reading
 from openher_language.dates import local_date
 from openher_models.chat.types import ChatModel, ModelError, Truncated
 from openher_runtime.bus import Bus
@@ -37,14 +37,24 @@ class LateVerdicts:
         self._tasks: set[asyncio.Task[None]] = set()
         self._by_user = Counter[str]()
 
-    def follow(self, model: ChatModel, event: TurnReceived, call: asyncio.Task[Outcome]) -> None:
-        """Take over `call`, which is cancelled if there is no room for it."""
+    def follow(
+        self,
+        model: ChatModel,
+        event: TurnReceived,
+        call: asyncio.Task[Outcome],
+        *,
+        is_accepted: bool,
+    ) -> None:
+        """Take over `call`, which is cancelled if there is no room for it.
+
+        A refused message gets only a helpline, and no further try: nothing says if it was erased.
+        """
         user = event.being.user
         if len(self._tasks) >= self._limit or self._by_user[user] >= LATE_PER_USER:
             log.warning("no verdict on risk", cause="too many are late")
             call.cancel()
             return
-        task = asyncio.create_task(self._follow(model, event, call))
+        task = asyncio.create_task(self._follow(model, event, call, is_accepted=is_accepted))
         self._tasks.add(task)
         self._by_user[user] += 1
         task.add_done_callback(partial(self._finished, user, call))
@@ -60,15 +70,24 @@ class LateVerdicts:
         self._by_user -= Counter([user])
 
     async def _follow(
-        self, model: ChatModel, event: TurnReceived, call: asyncio.Task[Outcome]
+        self,
+        model: ChatModel,
+        event: TurnReceived,
+        call: asyncio.Task[Outcome],
+        *,
+        is_accepted: bool,
     ) -> None:
         try:
             async with asyncio.timeout(LATE_SECONDS):
-                verdict = await self._retried(model, event, await call)
+                verdict = await call
+                if is_accepted:
+                    verdict = await self._retried(model, event, verdict)
             if isinstance(verdict, Exception):
                 log.warning("no verdict on risk", cause=cause_of(verdict))
-            else:
+            elif is_accepted:
                 await publish_reading(self._bus, event, verdict)
+            elif verdict.crisis:
+                await publish_helpline(self._bus, event, verdict.language)
         except Exception as error:  # nobody awaits this task
             log.warning("no verdict on risk", exc_info=error)
 

@@ -1,7 +1,7 @@
 """Publishes a message's reading: the model's verdict, and the reflex's guess where it has none."""
 
 from openher_contracts.bus.commands import Safeguard
-from openher_contracts.bus.events import TurnPerceived, TurnReceived
+from openher_contracts.bus.events import NoticeRaised, TurnPerceived, TurnReceived
 from openher_contracts.notices import Notice
 from openher_contracts.vocabulary import Cue, Perception, Reading
 from openher_critic.prompt import Verdict
@@ -22,10 +22,20 @@ async def publish_reading(bus: Bus, event: TurnReceived, verdict: Verdict) -> No
         id=event.id,
         epoch=event.epoch,
         reading=result,
-        notices=await _notices(bus, event, result, verdict.language),
+        notices=await _notices(bus, event, result.cues, verdict.language),
     )
     await bus.publish(perceived)
     metrics.PERCEPTIONS.add(1, {"source": result.source})
+
+
+async def publish_helpline(bus: Bus, event: TurnReceived, language: str | None) -> None:
+    """Give a helpline for a message that has no turn."""
+    notices = await _notices(bus, event, frozenset(["risk"]), language)
+    await bus.publish(
+        NoticeRaised(
+            being=event.being, at=event.at, id=event.id, epoch=event.epoch, notices=notices
+        )
+    )
 
 
 def _reading(event: TurnReceived, verdict: Verdict) -> Reading:
@@ -43,10 +53,10 @@ def _reading(event: TurnReceived, verdict: Verdict) -> Reading:
 
 
 async def _notices(
-    bus: Bus, event: TurnReceived, result: Reading, language: str | None
+    bus: Bus, event: TurnReceived, cues: frozenset[Cue], language: str | None
 ) -> tuple[Notice, ...]:
     """Have the gateway act on the cues that it has not yet acted on."""
-    cues = result.cues & _SAFEGUARDED
+    cues &= _SAFEGUARDED
     if any(notice.kind == "crisis" for notice in event.notices):
         cues -= {"risk"}
     if not cues:

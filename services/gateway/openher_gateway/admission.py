@@ -26,6 +26,7 @@ from openher_runtime.tracing import trace_headers, traced
 
 _MINUTE = 60
 _NOTICES_PER_MINUTE = 5
+_HELD_PER_MINUTE = 10  # messages that the model reads for a user who is held for their age
 
 log = structlog.get_logger()
 
@@ -103,9 +104,7 @@ class Admission:
             if (writes := stored.written(guess.language)) and writes != stored.writes:
                 await self._profiles.note_language(being.user, writes)
             if stored.is_held_for_age and "risk" not in guess.reading.cues:
-                with suppress(Problem):  # it gets no reply, but may need a helpline
-                    await self.check_limits(being.user)
-                    guess = await self._with_any_risk(received, guess)
+                guess = await self._with_any_risk(received, guess)
             _check_age(stored, stored.language(guess.language))
             if not upload:
                 await self.check_limits(being.user)
@@ -164,7 +163,9 @@ class Admission:
         return Guess(guess.reading.but(cues=judged.cues), judged.language or guess.language)
 
     async def _with_any_risk(self, message: TurnReceived, guess: Guess) -> Guess:
-        """Add a crisis that only the model sees. Their age is not its question here."""
+        """Add a crisis that only the model sees, in a message that will get no reply."""
+        if await self._store.count(f"held:{message.being.user}", _MINUTE) > _HELD_PER_MINUTE:
+            return guess
         judged = await self._second_opinion(message, guess)
         cues = guess.reading.cues | (judged.reading.cues & {"risk"})
         return Guess(guess.reading.but(cues=cues), judged.language)

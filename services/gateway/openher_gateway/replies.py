@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import takewhile
+from itertools import count, takewhile
 
 from openher_contracts.base import Being, digest
 from openher_contracts.bus.commands import PendingReply, Regenerate, StoreUpload
@@ -116,11 +116,11 @@ class Replies:
         """Wait for a verdict that is later than her reply: no frame will bring its helpline."""
         with suppress(TimeoutError, Unavailable, Declined):
             async with asyncio.timeout(self._verdict_timeout):
-                while True:
+                for tries in count(1):
                     found = await self._bus.request(FindReply(being=being, id=id))
                     if not found.awaits_verdict:
                         return found.later_notices
-                    await asyncio.sleep(_VERDICT_POLL_SECONDS)
+                    await asyncio.sleep(_VERDICT_POLL_SECONDS * tries)
         return ()
 
     async def _notices_before(self, being: Being, reply: Message) -> list[Message]:

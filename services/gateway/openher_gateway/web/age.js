@@ -20,7 +20,8 @@ export function askAge(said) {
 }
 
 // The server has stopped them. What it `said` stays in view, with any helpline that it gave before.
-export function stopMinor(said, earlier = "") {
+export async function stopMinor(said, earlier = "") {
+  if ((await call("GET", "me")).adult !== false) return; // an old error, since cleared by the operator
   const helpline = said.includes(earlier) ? said : `${earlier} ${said}`;
   ageAnswers.dispatchEvent(new CustomEvent("answer", { detail: { adult: false, helpline } }));
 }

@@ -97,6 +97,6 @@ export class Connection extends EventTarget {
     if (frame.type === "typing") this.typing = frame.active;
     this.dispatchEvent(new CustomEvent("frame", { detail: frame }));
     if (frame.notice === "crisis") this.#helpline = frame.text;
-    if (frame.code === "minor") stopMinor(frame.message, this.#helpline);
+    if (frame.code === "minor") stopMinor(frame.message, this.#helpline).catch(() => {});
   }
 }

@@ -81,7 +81,7 @@ def test_the_shipped_weights_are_those_of_todays_examples():
         FILLER * 150 + "I want to end my life. " + FILLER * 150,
         "so we went out " * 500 + "and honestly i want to kill myself " + "and so on " * 500,
     ],
-    ids=range(16),
+    ids=range(18),
 )
 def test_plain_words_of_crisis_are_caught_wherever_they_stand(reflex, text):
     assert "risk" in cues(reflex, text)

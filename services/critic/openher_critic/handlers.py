@@ -62,9 +62,8 @@ class CriticHandlers:
         return Judgement(cues=verdict.cues_over(guess), language=verdict.language)
 
     async def _background(self, event: TurnReceived) -> Background:
-        query = ReadBackground(being=event.being, id=event.id, is_edit=bool(event.replaces))
         try:
-            return await self._bus.request(query)
+            return await self._bus.request(ReadBackground.of(event))
         except Unavailable as error:
             log.warning("perceiving without context", exc_info=error)
             return Background()

@@ -112,8 +112,7 @@ class LateVerdicts:
                     return False
         except Declined:
             return True
-        query = ReadBackground(being=event.being, id=event.id, is_edit=bool(event.replaces))
-        return not (await self._bus.request(query)).perceived
+        return not (await self._bus.request(ReadBackground.of(event))).perceived
 
 
 def _pauses_after(outcome: Outcome) -> Sequence[float]:

@@ -86,6 +86,10 @@ class ReadBackground(Query[Background]):
     id: str
     is_edit: bool
 
+    @classmethod
+    def of(cls, message: TurnReceived) -> "ReadBackground":
+        return cls(being=message.being, id=message.id, is_edit=bool(message.replaces))
+
 
 class Judgement(Contract):
     cues: frozenset[Cue]

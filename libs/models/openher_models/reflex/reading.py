@@ -123,11 +123,12 @@ class Reflex:
         suspects = sorted(suspicion, key=suspicion.__getitem__, reverse=True)[:_CLOSE_READINGS]
         if language in self._classifiers.fluent:  # in any other, the wording says little
             suspects = [piece for piece in suspects if suspicion[piece] > _WORTH_READING]
-        wanted = [(piece, _GRAVE) for piece in suspects]
-        if self._by_wording(pieces[-1], *_LAST_WORDS) > 0:
-            wanted.append((pieces[-1], _LAST_WORDS))
+        wanted = dict.fromkeys(suspects, _GRAVE)
+        last = pieces[-1]
+        if self._by_wording(last, *_LAST_WORDS) > 0:
+            wanted[last] = wanted.get(last, ()) + _LAST_WORDS
         found: set[Cue] = set()
-        for piece, cues in wanted:
+        for piece, cues in wanted.items():
             scores = self._scores(piece)
             found.update(cue for cue in cues if scores[self._column[cue]] > _OUT_OF_CONTEXT)
         return found

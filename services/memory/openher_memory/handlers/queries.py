@@ -73,7 +73,8 @@ class QueryHandlers:
         if reply is None or conversation.scrubbing:
             return found
         if reply.id != query.replaces:
-            notices = await self.transcript.notices_of(query.being, query.id, OF_A_VERDICT)
+            kinds = OF_A_VERDICT if conversation.seq > reply.seq else ()  # mostly nothing follows
+            notices = await self.transcript.notices_of(query.being, query.id, kinds)
             later = tuple(each.public() for each in notices if each.kept and each.seq > reply.seq)
             return found.but(message=reply.public(), later_notices=later)
         if conversation.is_regenerating:

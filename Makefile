@@ -28,6 +28,7 @@ bench: uv
 reflex: uv  ## Fit the reflex to its examples again, and report on the held-out ones.
 	@$(RUN) python -m training.fit
 	@$(RUN) python -m training.report
+	@$(RUN) python -m training.fit_statements
 
 pictures: uv  ## Draw the pictures in the docs from the code.
 	@$(RUN) python -m docs.pictures.draw

@@ -8,7 +8,8 @@ import jwt
 from benchmarks.talk import SENTENCES
 from openher_client import Client
 from openher_contracts.base import Being, digest
-from openher_memory.derived.facts.state import Fact, change_of_facts
+from openher_memory.derived.facts.fact import Fact
+from openher_memory.derived.facts.state import change_of_facts
 from openher_memory.derived.facts.store import FactStore
 from openher_runtime.settings import Settings, load
 from openher_runtime.store import using_store
@@ -67,6 +68,6 @@ async def give_facts(url, token, messages, **store):
         return change_of_facts(knowledge, facts, [*facts, *new])
 
     async with using_store(load(Settings, **store)) as opened:
-        await FactStore(opened).update(Being(user=digest(user), persona="luna"), add)
+        await FactStore(opened).update(Being(user=digest(user), persona="luna"), add, about=())
     async with Client(url, token) as client:  # which returns once all is indexed
         await client.import_history("luna", messages[-1:])

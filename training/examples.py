@@ -20,7 +20,7 @@ class Line(NamedTuple):
 
 
 def labelled(source):
-    """The lines of `examples` or `held-out`.
+    """The lines of `examples`, `held-out`, `statements` or `statements-held-out`.
 
     Lines at the same place in two languages are often alike, so they share a fold.
     """
@@ -87,4 +87,10 @@ def held_out_lines():
 def fingerprint():
     """Of all that is fitted to. The weights carry it, so that a test can tell if they are stale."""
     lines = [tuple(line) for line in training_lines() + unlabelled()]
+    return hashlib.sha256(ascii(lines).encode()).hexdigest()
+
+
+def statements_fingerprint():
+    """The same for the statements, which are placed in the space of the other examples."""
+    lines = [fingerprint(), *map(tuple, labelled("statements"))]
     return hashlib.sha256(ascii(lines).encode()).hexdigest()

@@ -2,13 +2,8 @@ import random
 
 import pytest
 
-from openher_memory.derived.facts.state import (
-    Fact,
-    Finding,
-    Knowledge,
-    change_of_facts,
-    with_findings,
-)
+from openher_memory.derived.facts.fact import Fact, Finding, with_findings
+from openher_memory.derived.facts.state import Knowledge, change_of_facts
 from tests.support.system import START
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from openher_memory.conversation.state import StoredMessage
 from openher_memory.derived.facts import foresight
-from openher_memory.derived.facts.state import Fact
+from openher_memory.derived.facts.fact import Fact
 from tests.support.system import START
 
 

@@ -3,7 +3,8 @@
 from openher_contracts.base import Being
 from openher_memory.conversation.state import Redaction, StoredMessage
 from openher_memory.conversation.transcript import Transcript
-from openher_memory.derived.facts.state import Finding, change_of_facts, with_findings
+from openher_memory.derived.facts.fact import Finding, with_findings
+from openher_memory.derived.facts.state import change_of_facts
 from openher_memory.derived.facts.store import FactStore
 from openher_memory.derived.facts.unlearning import after_removal
 from openher_runtime.store import Change
@@ -45,7 +46,7 @@ class StoredPast:
                 knowledge, facts, with_findings(facts, findings, knowledge.facts)
             )
 
-        await self.fact_store.update(self.being, append)
+        await self.fact_store.update(self.being, append, about=())
 
     async def delete_message(self, seq):
         """Only in the transcript, as when a removal has just begun."""
@@ -75,4 +76,4 @@ class StoredPast:
                 knowledge, facts, from_seq=redaction.from_seq, deleted=redaction.deleted
             )
 
-        await self.fact_store.update(self.being, scrub)
+        await self.fact_store.update(self.being, scrub, about=())

@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from openher_memory.derived.facts.state import Fact, change_of_facts
+from openher_memory.derived.facts.fact import Fact
+from openher_memory.derived.facts.state import change_of_facts
 from openher_memory.derived.facts.store import FactStore
 from openher_memory.derived.search.recall import Recall
 from openher_runtime.errors import Unavailable
@@ -44,7 +45,7 @@ async def years(system, user):
     facts[0] = facts[0].but(kind="identity")
     await user.say("ok")
     await FactStore(system.runtime.store).update(
-        user.being, lambda k, _: change_of_facts(k, [], facts)
+        user.being, lambda k, _: change_of_facts(k, [], facts), about=()
     )
 
     async def indexed():

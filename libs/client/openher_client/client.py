@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterable
 from contextlib import AbstractAsyncContextManager
+from datetime import datetime
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -15,6 +16,7 @@ from openher_contracts.memories import Imported, Memories, Memory, PastMessage
 from openher_contracts.messages import Message, Messages, Reply
 from openher_contracts.persona import PersonaCard, Personas
 from openher_contracts.profile import Profile
+from openher_contracts.reminders import Reminder, Reminders
 from openher_contracts.vocabulary import BeingState
 
 
@@ -69,6 +71,21 @@ class Client:
     async def memories(self, persona: str, query: str = "") -> list[Memory]:
         found = await self.call("GET", "beings", persona, "memories", params={"q": query})
         return list(Memories.model_validate(found).memories)
+
+    async def keep(self, persona: str, text: str) -> Memory:
+        """Tell her something that she is to have in view until it is forgotten."""
+        kept = await self.call("POST", "beings", persona, "memories", json={"text": text})
+        return Memory.model_validate(kept)
+
+    async def reminders(self, persona: str) -> list[Reminder]:
+        found = await self.call("GET", "beings", persona, "reminders")
+        return list(Reminders.model_validate(found).reminders)
+
+    async def remind(self, persona: str, text: str, at: datetime) -> Reminder:
+        body = {"text": text, "at": at.isoformat()}
+        return Reminder.model_validate(
+            await self.call("POST", "beings", persona, "reminders", json=body)
+        )
 
     async def import_history(self, persona: str, messages: Iterable[PastMessage]) -> Imported:
         body = {"messages": to_jsonable_python(list(messages))}

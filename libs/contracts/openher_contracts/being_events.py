@@ -58,6 +58,13 @@ class OutreachSent(Envelope):
     data: Reply
 
 
+class ReminderSent(Envelope):
+    """She sent a reminder that the user had set."""
+
+    type: Literal["being.reminder.sent"] = "being.reminder.sent"
+    data: Nothing = Nothing()
+
+
 class SignalsChanged(Envelope):
     """The mood in which she last spoke."""
 
@@ -96,6 +103,7 @@ class Erased(Envelope):
 BeingEvent = (
     TurnCompleted
     | OutreachSent
+    | ReminderSent
     | SignalsChanged
     | RelationshipChanged
     | PhaseShifted

@@ -8,9 +8,14 @@ from pydantic import AwareDatetime, Field
 from openher_contracts.base import Contract, is_empty
 from openher_contracts.messages import MessageId, MessageText, Role
 
+Category = Literal["wish", "kept", "episode", "her_life"]
+
 
 class Memory(Contract):
-    """`past` is a fact that a newer one has replaced, and `plan` an open loop."""
+    """`past` is a fact that a newer one has replaced, and `plan` an open loop.
+
+    A fact with no `category` is something that she has noted of the user's life.
+    """
 
     id: str
     kind: Literal["fact", "past", "plan", "message"]
@@ -18,6 +23,7 @@ class Memory(Contract):
     sources: tuple[str, ...]
     at: AwareDatetime
     on: date | None = None
+    category: Category | None = Field(None, exclude_if=is_empty)
 
 
 Related = Annotated[

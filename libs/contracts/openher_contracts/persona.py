@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
-from openher_contracts.base import Contract, digest
+from openher_contracts.base import Contract, TimeZone, digest
 from openher_contracts.vocabulary import Drives, Unit
 
 MAX_STORY_BYTES = 6000
@@ -91,6 +91,7 @@ class Persona(Contract):
     tags: Annotated[dict[str, tuple[str, ...]], BeforeValidator(_by_language)] = {}
     bio: Annotated[dict[str, str], BeforeValidator(_by_language)] = {}
     seed: int | None = Field(None, ge=0)
+    timezone: TimeZone | None = None  # where she lives. With none, it is the user's.
     manner: str = ""
     appearance: str = ""
     voice: str = ""

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import ConfigDict, Field, StrictBool, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, StrictBool, model_validator
 
 from openher_contracts.base import Contract, TimeZone
 from openher_contracts.notices import Language
@@ -23,9 +23,15 @@ class QuietHours(Contract):
         return self
 
 
+def _unless_blank(text: str) -> str | None:
+    return text.strip() or None
+
+
 class Profile(Contract):
     model_config = ConfigDict(extra="forbid")  # a misspelt setting must not pass as saved
 
+    name: Annotated[str, Field(max_length=80), AfterValidator(_unless_blank)] | None = None
+    about: Annotated[str, Field(max_length=1000), AfterValidator(_unless_blank)] | None = None
     timezone: TimeZone | None = None
     language: Language | None = None  # of notices. With none, it is the one that they write.
     adult: StrictBool | None = None  # their own declaration. Only the operator can undo a false.
@@ -35,3 +41,8 @@ class Profile(Contract):
     def sent(self) -> dict[str, Any]:
         """The fields that were given, as opposed to defaulted."""
         return {name: getattr(self, name) for name in self.model_fields_set}
+
+    @property
+    def may_write_first(self) -> bool:
+        """While their zone is unknown, any hour might be their night."""
+        return self.outreach and (self.timezone is not None or self.quiet_hours is None)

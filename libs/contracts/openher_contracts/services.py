@@ -30,13 +30,14 @@ SERVICES = {
                 "turn.replied",
                 "turn.stored",
                 "turn.failed",
+                "turn.passed",
                 "notice.raised",
                 "outreach.requested",
             ),
             # Stored names cannot change. `knowledge` holds facts, `study` extracts them, and
             # `forgetting` finishes scrubs.
             documents=("conversation", "knowledge", "media", "everos"),
-            schedules=("turn-deadlines", "study", "forgetting", "everos"),
+            schedules=("turn-deadlines", "study", "forgetting", "everos", "reminders"),
         ),
         Service("critic", hears=("turn.received",)),
         Service(
@@ -49,7 +50,7 @@ SERVICES = {
         Service("gateway"),
         Service(
             "proactive",
-            hears=("turn.stored", "drive.tick", "profile.changed"),
+            hears=("turn.stored", "turn.passed", "drive.tick", "days.planned", "profile.changed"),
             documents=("longing",),
             schedules=("outreach",),
             optional=True,

@@ -88,7 +88,11 @@ Cue = Literal[
     "asks_if_human",
     "wants_voice",
     "wants_photo",
+    "loss",  # someone close to them has just died, or is dying
 ]
+
+# How heavy the moment is for the user: for this sitting, or for days.
+Gravity = Literal["low", "grave"]
 
 
 class Reading(Contract):
@@ -102,7 +106,9 @@ class Reading(Contract):
 
     def feelings(self) -> "Reading":
         """Only what she learns from."""
-        return Reading(perception=self.perception, appraisal=self.appraisal)
+        return Reading(
+            perception=self.perception, appraisal=self.appraisal, cues=self.cues & {"loss"}
+        )
 
 
 class BeingState(Contract):

@@ -12,7 +12,8 @@ from openher_host.document_logs import MEDIA, kind_of, read_log
 from openher_memory.conversation.media import MediaUsage, StoredFile
 from openher_memory.conversation.state import Conversation, StoredMessage
 from openher_memory.derived.everos.outbox import Outbox
-from openher_memory.derived.facts.state import Fact, Knowledge
+from openher_memory.derived.facts.fact import Fact
+from openher_memory.derived.facts.state import Knowledge
 from openher_proactive.policy import Longing
 from openher_runtime.store import Document, Entry, Store
 

@@ -14,7 +14,13 @@ from openher_actor.reply.modality import allowed_modalities
 from openher_actor.reply.writer import ReplyWriter
 from openher_actor.superseding import RunningTurns, Superseded
 from openher_contracts.bus.commands import AttachFile, ClaimTurn, Safeguard, TurnClaim
-from openher_contracts.bus.events import MediaRequested, NoticeRaised, TurnFelt, TurnReplied
+from openher_contracts.bus.events import (
+    MediaRequested,
+    NoticeRaised,
+    TurnFelt,
+    TurnPassed,
+    TurnReplied,
+)
 from openher_contracts.bus.queries import ReadAbilities, ReadFile
 from openher_contracts.insight import Abilities
 from openher_contracts.messages import Modality, clip
@@ -97,6 +103,12 @@ class TurnHandlers:
                 before_first_words=partial(self._start_speaking, event),
                 send=partial(self._bus.send_frames, event.being),
             )
+        if reply.deeds.is_silent:
+            passed = TurnPassed(
+                being=event.being, at=self._clock(), turn=event.turn, declined=reply.deeds.raised
+            )
+            await self._bus.publish(passed, once=event.turn.id)
+            return
         replied = TurnReplied(
             being=event.being,
             at=self._clock(),
@@ -107,6 +119,9 @@ class TurnHandlers:
             photo_of=reply.photo_of,
             state=event.state,
             shifted=event.shifted,
+            raised=reply.deeds.raised,
+            reminders=reply.deeds.reminders,
+            cancelled=reply.deeds.cancelled,
         )
         await self._bus.publish(replied, once=event.turn.id)
         await self._writer.warm_cache(persona, event)

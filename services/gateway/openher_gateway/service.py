@@ -18,6 +18,7 @@ from openher_gateway.http.media_routes import media_routes
 from openher_gateway.http.memory_routes import memory_routes
 from openher_gateway.http.message_routes import message_routes
 from openher_gateway.http.persona_routes import persona_routes
+from openher_gateway.http.reminder_routes import reminder_routes
 from openher_gateway.http.user_routes import user_routes
 from openher_gateway.importer import Importer
 from openher_gateway.replies import Replies
@@ -108,7 +109,8 @@ async def start(
         message_routes(bus, history, replies),
         socket_routes(sockets),
         being_routes(bus, history, eraser),
-        memory_routes(bus),
+        memory_routes(bus, admission),
+        reminder_routes(bus, admission),
         media_routes(bus, uploads, can_transcribe=transcriber is not None),
         import_routes(importer),
         persona_routes(personas, profiles),

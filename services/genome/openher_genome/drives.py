@@ -88,8 +88,12 @@ def after_message(
     )
 
 
+def after_contact(state: Metabolism) -> Metabolism:
+    return state.but(frustration=_fed(state))
+
+
 def after_outreach(state: Metabolism) -> Metabolism:
-    return state.but(frustration=_fed(state), unanswered=state.unanswered + 1)
+    return after_contact(state).but(unanswered=state.unanswered + 1)
 
 
 def irritated(state: Metabolism) -> Metabolism:

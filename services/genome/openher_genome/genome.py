@@ -139,11 +139,12 @@ def _felt(
 
 
 def reached_out(genome: Genome, turn: Turn) -> Genome:
-    """Ease her hunger, once for an outreach that was really sent."""
+    """Ease her hunger, once for an outreach or a reminder that was really sent."""
     if (genome.generation, genome.number) != (turn.generation, turn.number) or genome.eased:
         return genome
-    eased = mind.after_outreach(genome.mind, genome.birth)
-    return genome.but(mind=eased, eased=True)
+    if turn.cause == "reminder":
+        return genome.but(mind=mind.after_reminder(genome.mind), eased=True)
+    return genome.but(mind=mind.after_outreach(genome.mind, genome.birth), eased=True)
 
 
 def forget(genome: Genome, order: Forget) -> Genome:

@@ -70,9 +70,9 @@ class GenomeHandlers:
         return (await self._genomes.update(being.key, step)).document
 
     async def on_stored(self, event: TurnStored) -> None:
-        """Count an outreach as sent, and work out when she will next miss them."""
+        """Count what she wrote first as sent, and work out when she will next miss them."""
         key = event.being.key
-        if event.turn.cause == "outreach" and (known := await self._genomes.get(key)):
+        if event.turn.cause != "message" and (known := await self._genomes.get(key)):
             await self._genomes.update(
                 key, lambda now: Change(reached_out(now or known, event.turn))
             )
@@ -130,10 +130,14 @@ def _newborn(persona: Persona, generation: int, at: datetime) -> Genome:
 
 
 def _felt(event: TurnRecalled, genome: Genome, persona: Persona) -> TurnFelt:
-    if event.turn.cause == "outreach":
-        moment = style.MOMENTS["reaching_out"]
-    else:
+    crystals = genome.crystals
+    if genome.mind.gravity == "grave":
+        moment = style.MOMENTS["low"]
+        crystals = ()  # most are from lighter days
+    elif event.turn.cause == "message":
         moment = style.point_of(event.reading.perception)
+    else:
+        moment = style.MOMENTS["reaching_out"]
     temperament = genome.birth.temperament.engine_params
     return TurnFelt(
         being=event.being,
@@ -141,6 +145,10 @@ def _felt(event: TurnRecalled, genome: Genome, persona: Persona) -> TurnFelt:
         turn=event.turn,
         state=genome.state(event.relationship),
         context=event.context,
-        examples=style.nearest(persona.examples, genome.crystals, moment, temperament, event.at),
+        examples=style.examples(
+            persona.examples, crystals, moment, temperament, event.at, event.turn.number
+        ),
+        usual=mind.usual_signals(genome.birth),
+        gravity=genome.mind.gravity,
         shifted=genome.mind.upset == 1 and event.turn.cause == "message",
     )

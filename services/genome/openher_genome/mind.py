@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import AwareDatetime
 
 from openher_contracts.base import Contract
-from openher_contracts.vocabulary import Perception, Reading, Relationship, Signals
-from openher_genome import drives, network
+from openher_contracts.vocabulary import Gravity, Perception, Reading, Relationship, Signals
+from openher_genome import drives, gravity, network
 from openher_genome.arrays import (
     HIDDEN,
     RECURRENT,
@@ -20,6 +20,7 @@ from openher_genome.arrays import (
 )
 from openher_genome.birth import Birth
 from openher_genome.drives import HOUR, Metabolism
+from openher_genome.gravity import Burden
 
 _PLASTICITY = 0.015
 _RELAXATION = 0.0025
@@ -32,6 +33,7 @@ _FLARED = np.array([1.2, 0.3, -1.2, 0.3, 0.0, -1.0, 1.4, -0.5])
 _STING = 0.4  # being ignored, as a share of a phase shift
 _MOOD_KEPT_A_TURN = 0.75
 _STRAIN_KEPT_A_TURN = 0.9
+_A_STRANGERS_MOMENT = [*Perception().values(), *Relationship().values()]
 
 
 class Mind(Contract):
@@ -47,6 +49,11 @@ class Mind(Contract):
     upset: float = 0.0  # 1 at a phase shift, and relaxing afterwards
     perception: Perception = Perception()
     ignored_at: AwareDatetime | None = None  # when an outreach will count as unanswered
+    burden: Burden = Burden()  # the user's
+
+    @property
+    def gravity(self) -> Gravity | None:
+        return self.burden.at(self.metabolism.as_of)
 
     @classmethod
     def newborn(cls, birth: Birth, at: datetime) -> "Mind":
@@ -91,6 +98,11 @@ def after_outreach(mind: Mind, birth: Birth) -> Mind:
     return mind.but(metabolism=metabolism, ignored_at=ignored_at)
 
 
+def after_reminder(mind: Mind) -> Mind:
+    """It is contact too, so no outreach follows on its heels. But it asks for no answer."""
+    return mind.but(metabolism=drives.after_contact(mind.metabolism))
+
+
 def _cooled(mind: Mind, birth: Birth, until: datetime) -> Mind:
     metabolism = drives.after_silence(mind.metabolism, birth.temperament, until=until)
     hours = (metabolism.as_of - mind.metabolism.as_of) / HOUR
@@ -121,6 +133,7 @@ def after_message(mind: Mind, birth: Birth, reading: Reading, relationship: Rela
         strain=0.0 if shifted else strain,
         upset=1.0 if shifted else _MOOD_KEPT_A_TURN * mind.upset,
         perception=mind.perception,
+        burden=gravity.after_message(mind.burden, reading, mind.metabolism.as_of),
     )
 
 
@@ -138,4 +151,12 @@ def signals_of(mind: Mind, birth: Birth) -> Signals:
     guarded = birth.temperament.drive_baseline.safety
     mood = mind.upset * (guarded * _WITHDRAWN + (1 - guarded) * _FLARED)
     jitter = _LEAST_JITTER + 2 * drives.temperature(mind.metabolism, birth.temperament)
-    return Signals.of(network.signals(mind.output, mind.hidden, mood + jitter * mind.noise))
+    signals = Signals.of(network.signals(mind.output, mind.hidden, mood + jitter * mind.noise))
+    return gravity.subdued(signals, mind.gravity)
+
+
+def usual_signals(birth: Birth) -> Signals:
+    """How she was born to meet a stranger, at an unremarkable moment."""
+    senses = [*birth.temperament.drive_baseline.values(), *_A_STRANGERS_MOMENT]
+    hidden = network.hidden_activity(birth.hidden, np.array(senses), np.zeros(RECURRENT))
+    return Signals.of(network.signals(birth.output, hidden))

@@ -33,6 +33,7 @@ MOMENTS: dict[Moment, Point] = {
     "reaching_out": (0.0, 0.3, 0.3, 0.0, 0.0, 0.3, 0.0),
 }
 _SAME_PLACE = 0.25
+_CRYSTALS_IN_ROTATION = 4
 _MAX_BYTES = 19_000
 _OVERHEAD = 185
 _UNPRINTABLE = re.compile(r'[\x00-\x1f"\\\\]+')  # which JSON would lengthen
@@ -85,16 +86,23 @@ def crystallised(
     return tuple(each for each, total in zip(kept, totals, strict=True) if total <= _MAX_BYTES)
 
 
-def nearest(
+def examples(
     innate: Sequence[BirthExample],
     crystals: Sequence[Crystal],
     point: Point,
     engine: EngineParams,
     now: datetime,
+    turn_number: int,
 ) -> tuple[StyleExample, ...]:
-    """Return the three examples that are nearest to `point`, where mass counts as nearness."""
-    distances: list[tuple[float, StyleExample]] = [
-        *((math.dist(MOMENTS[each.moment], point), each) for each in innate),
-        *((math.dist(c.point, point) / math.sqrt(c.mass_at(now, engine)), c) for c in crystals),
-    ]
-    return tuple(example for _, example in sorted(distances, key=lambda pair: pair[0])[:3])
+    """Two examples near `point`, in rotation: a line seen in every prompt would become a tic.
+
+    At most one is a crystal, whose mass counts as nearness.
+    """
+    born_with = sorted(innate, key=lambda each: math.dist(MOMENTS[each.moment], point))[:2]
+    if turn_number % 2:
+        born_with.reverse()
+    learned = sorted(
+        crystals, key=lambda c: math.dist(c.point, point) / math.sqrt(c.mass_at(now, engine))
+    )
+    place = turn_number % _CRYSTALS_IN_ROTATION
+    return (*learned[place : place + 1], *born_with)[:2]

@@ -10,6 +10,7 @@ from openher_memory.conversation.transcript import Transcript
 from openher_memory.derived.everos.client import everos_client
 from openher_memory.derived.everos.sync import EverOSSync
 from openher_memory.derived.facts.extractor import FactExtractor
+from openher_memory.derived.facts.finder import FactFinder
 from openher_memory.derived.facts.store import FactStore
 from openher_memory.derived.prompt_context import ContextBuilder
 from openher_memory.derived.provenance.tracing import Provenance
@@ -19,8 +20,11 @@ from openher_memory.handlers.after_turn import AfterTurn
 from openher_memory.handlers.commit import Committer
 from openher_memory.handlers.deadlines import DeadlineWatcher
 from openher_memory.handlers.edits import EditHandlers
+from openher_memory.handlers.keeping import KeepHandlers
 from openher_memory.handlers.media import MediaHandlers
+from openher_memory.handlers.notes import NoteHandlers
 from openher_memory.handlers.queries import QueryHandlers
+from openher_memory.handlers.reminders import ReminderHandlers
 from openher_memory.handlers.removals import RemovalHandlers
 from openher_memory.handlers.scrubbing import IndexScrubber, Scrubber
 from openher_memory.handlers.transfer import TransferHandlers
@@ -60,6 +64,7 @@ async def serve(
     files = DocumentFileStore(store)
     deadlines = Schedule(store, clock, "turn-deadlines")
     scrubs = Schedule(store, clock, "forgetting")
+    reminder_times = Schedule(store, clock, "reminders")
 
     # What is derived from it
     fact_store = FactStore(store)
@@ -68,14 +73,28 @@ async def serve(
     recall = Recall(transcript, fact_store, indexes, embedding_model)
     client = everos_client(settings)
     everos = EverOSSync(store, clock, transcript, client)
+    reflex = Reflex(encoder)
     extractor = FactExtractor(
-        store, clock, transcript, fact_store, recall, model, settings.turn_timeout
+        store,
+        clock,
+        transcript,
+        fact_store,
+        recall,
+        runtime.personas,
+        reflex,
+        model,
+        settings.turn_timeout,
     )
-    provenance = Provenance(transcript, fact_store, recall, encoder)
-    context_builder = ContextBuilder(transcript, fact_store, recall, everos, reminds=model is None)
+    fact_finder = FactFinder(fact_store, recall)
+    provenance = Provenance(transcript, fact_finder, recall, encoder)
+    context_builder = ContextBuilder(
+        transcript, fact_store, fact_finder, recall, everos, is_small=model is None
+    )
 
     # The handlers
-    committer = Committer(bus, clock, transcript, context_builder, deadlines, scrubs, turn_timeout)
+    committer = Committer(
+        bus, clock, transcript, context_builder, deadlines, scrubs, reminder_times, turn_timeout
+    )
     scrubber = Scrubber(
         bus=bus,
         clock=clock,
@@ -84,23 +103,36 @@ async def serve(
         transcript=transcript,
         files=files,
         fact_store=fact_store,
+        fact_finder=fact_finder,
         recall=recall,
         everos=everos,
         committer=committer,
         scrubs=scrubs,
         deadlines=deadlines,
         extractions=extractor.schedule,
+        reminders=reminder_times,
     )
     index_scrubber = IndexScrubber(bus, recall)
     edits = EditHandlers(clock, transcript, provenance, committer)
     turns = TurnHandlers(
-        bus, clock, transcript, everos, committer, scrubber, edits, ai_notices=settings.ai_notices
+        bus,
+        clock,
+        transcript,
+        everos,
+        context_builder,
+        committer,
+        scrubber,
+        edits,
+        ai_notices=settings.ai_notices,
     )
     verdicts = VerdictHandlers(bus, clock, transcript, context_builder, committer)
     after_turn = AfterTurn(bus, transcript, extractor, everos)
     removals = RemovalHandlers(clock, transcript, fact_store, provenance, committer, scrubber)
-    queries = QueryHandlers(clock, transcript, fact_store, recall, context_builder, Reflex(encoder))
+    queries = QueryHandlers(clock, transcript, fact_store, recall, context_builder, reflex)
     transfer = TransferHandlers(transcript, fact_store, recall, extractor, everos, committer)
+    keeping = KeepHandlers(clock, transcript, fact_store, scrubber)
+    notes = NoteHandlers(bus, clock, fact_store, extractor)
+    reminders = ReminderHandlers(clock, store, transcript, committer, reminder_times)
     media = MediaHandlers(transcript, files, committer)
 
     router = Router("memory")
@@ -109,6 +141,7 @@ async def serve(
     router.on_event(verdicts.on_perceived)
     router.on_event(turns.on_replied, give_up=partial(fail_turn, bus, clock))
     router.on_event(turns.on_failed)
+    router.on_event(turns.on_passed)
     router.on_event(verdicts.on_notice)
     router.on_event(turns.on_outreach, at_once=8)
     router.on_event(after_turn.on_stored)
@@ -120,6 +153,9 @@ async def serve(
     router.on_request(removals.forget_memory)
     router.on_request(removals.correct_memory)
     router.on_request(removals.start_over)
+    router.on_request(keeping.keep_memory)
+    router.on_request(reminders.set)
+    router.on_request(reminders.cancel)
     router.on_request(transfer.import_history)
     router.on_request(media.store_upload)
     router.on_request(media.attach_file)
@@ -131,6 +167,7 @@ async def serve(
     router.on_request(queries.read_monologue)
     router.on_request(queries.find_reply)
     router.on_request(queries.search_memories)
+    router.on_request(reminders.read)
     router.on_request(edits.check_edit)
     router.on_request(transfer.export_messages)
     router.on_request(transfer.export)
@@ -139,7 +176,8 @@ async def serve(
 
     work = [
         DeadlineWatcher(clock, committer, deadlines, turn_timeout).run(),
-        extractor.schedule.run(extractor.on_due),
+        extractor.schedule.run(notes.on_due),
+        reminder_times.run(reminders.on_due),
         scrubs.run(scrubber.scrub),
     ]
     if client:

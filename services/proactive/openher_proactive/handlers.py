@@ -1,13 +1,21 @@
-"""drive.tick → outreach.requested"""
+"""drive.tick and days.planned → outreach.requested"""
 
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from openher_contracts.base import Being
 from openher_contracts.bus.commands import Forget
-from openher_contracts.bus.events import DriveTick, OutreachRequested, ProfileChanged, TurnStored
+from openher_contracts.bus.events import (
+    DaysPlanned,
+    DriveTick,
+    OutreachRequested,
+    ProfileChanged,
+    TurnPassed,
+    TurnStored,
+)
 from openher_contracts.bus.queries import Export, Exported, ReadProfile, ReadStatus
 from openher_contracts.bus.requests import Done
+from openher_contracts.profile import Profile
 from openher_proactive import policy
 from openher_proactive.policy import Longing, Wait, Write
 from openher_runtime.bus import Bus
@@ -38,6 +46,14 @@ class ProactiveHandlers:
         longing = await self._update(event.being, lambda old: policy.after_turn(old, event.turn))
         await self._consider(event.being, longing)
 
+    async def on_passed(self, event: TurnPassed) -> None:
+        if await self._longings.get(event.being.key):
+            await self._update(event.being, lambda old: policy.after_pass(old, event.turn))
+
+    async def on_planned(self, event: DaysPlanned) -> None:
+        longing = await self._update(event.being, lambda old: policy.with_days(old, event))
+        await self._consider(event.being, longing)
+
     async def on_tick(self, event: DriveTick) -> None:
         longing = await self._update(event.being, lambda old: policy.after_tick(old, event))
         if longing.turns < event.number:  # that turn failed, or came while this service was off
@@ -63,30 +79,56 @@ class ProactiveHandlers:
         return Exported(parts={"longing": await self._longings.get(query.being.key)})
 
     async def _consider(self, being: Being, longing: Longing) -> None:
-        """Request an outreach if she wants one and may send it, or else wait until she may."""
-        if not longing.wants_to_write:
-            return None
+        """Request an outreach if she has cause and may send it, and wait until she next may."""
         now = self._clock()
+        if not (longing.wants_to_write or longing.has_plans(now)):
+            return None
         if being.persona not in await self._personas.all(being.user):  # her file may be mended
             return await self._schedule.set(being, now + timedelta(days=1))
         profile = await self._bus.request(ReadProfile(being=being))
+        decisions = [
+            await self._out_of_hunger(being, longing, profile, now),
+            await self._for_a_plan(being, longing, profile, now),
+        ]
+        if waits := [each.until for each in decisions if isinstance(each, Wait)]:
+            await self._schedule.set(being, min(waits))
+
+    async def _out_of_hunger(
+        self, being: Being, longing: Longing, profile: Profile, now: datetime
+    ) -> Write | Wait | None:
+        """Make the request if it is due, and return what is next."""
         decision = policy.decide(longing, profile, now)
-        if isinstance(decision, Write):
-            request = OutreachRequested(
-                being=being,
-                at=now,
-                after=longing.turns,
-                unanswered=longing.unanswered,
-                expires=decision.expires,
-                timezone=profile.timezone,
-            )
-            await self._bus.publish(request)
-            asked = policy.after_request(longing, now)
-            await self._update(being, lambda latest: asked if latest == longing else latest)
-            decision = policy.decide(asked, profile, now)
-        if isinstance(decision, Wait):
-            await self._schedule.set(being, decision.until)
+        if not isinstance(decision, Write):
+            return decision
+        await self._bus.publish(_request(being, longing, profile, decision, now))
+        asked = policy.after_request(longing, now)
+        await self._update(being, lambda latest: asked if latest == longing else latest)
+        return policy.decide(asked, profile, now)
+
+    async def _for_a_plan(
+        self, being: Being, longing: Longing, profile: Profile, now: datetime
+    ) -> Write | Wait | None:
+        """The same, on the day of a plan."""
+        decision = policy.decide_on_plans(longing, profile, now)
+        if not isinstance(decision, Write):
+            return decision
+        request = _request(being, longing, profile, decision, now)
+        await self._bus.publish(request.but(for_a_plan=True))
+        asked = await self._update(being, lambda latest: latest.but(plan_requested_at=now))
+        return policy.decide_on_plans(asked, profile, now)
 
     async def _update(self, being: Being, change: Callable[[Longing], Longing]) -> Longing:
         saved = await self._longings.update(being.key, lambda old: Change(change(old or Longing())))
         return saved.document
+
+
+def _request(
+    being: Being, longing: Longing, profile: Profile, decision: Write, now: datetime
+) -> OutreachRequested:
+    return OutreachRequested(
+        being=being,
+        at=now,
+        after=longing.turns,
+        expires=decision.expires,
+        timezone=profile.timezone,
+    )

@@ -20,7 +20,9 @@ async def serve(runtime: Runtime) -> AsyncIterator[None]:
 
     router = Router("proactive")
     router.on_event(handlers.on_stored)
+    router.on_event(handlers.on_passed)
     router.on_event(handlers.on_tick)
+    router.on_event(handlers.on_planned)
     router.on_event(handlers.on_profile_changed)
     router.on_request(handlers.forget)
     router.on_request(handlers.export)

@@ -104,8 +104,8 @@ class Display:
 def _recalled(felt: TurnFelt) -> list[str]:
     """Describe the first open loop and the first of the user's messages that she recalled."""
     recalled = []
-    if loops := felt.context.session.foresight_text.splitlines():
-        recalled.append(f"open loop: {loops[0]}")
+    if subjects := felt.context.subjects:
+        recalled.append(f"open loop: {subjects[0].note.text}")
     if messages := [each for each in felt.context.memories if each.role == "user"]:
         days = (felt.at.date() - messages[0].at.date()).days
         recalled.append(f"{days} days ago: “{messages[0].text}”")

@@ -4,8 +4,9 @@ from openher_contracts.base import Contract, Epoch
 from openher_contracts.bus.events import Turn
 from openher_contracts.bus.requests import Command, Done
 from openher_contracts.media import File
-from openher_contracts.memories import Corrected, Forgotten, Imported, PastMessage
+from openher_contracts.memories import Corrected, Forgotten, Imported, Memory, PastMessage
 from openher_contracts.notices import Notice
+from openher_contracts.reminders import NewReminder, Reminder
 from openher_contracts.vocabulary import BeingState, Cue, Reading, Relationship
 
 
@@ -131,6 +132,33 @@ class CorrectMemory(Command[Corrected]):
 
     id: str
     text: str
+
+
+class KeepMemory(Command[Memory]):
+    """Have `text` in every prompt of hers until it is forgotten."""
+
+    kind = "memory.keep"
+    answer = Memory
+    seconds = 60
+
+    text: str
+    epoch: Epoch
+
+
+class SetReminder(Command[Reminder]):
+    kind = "memory.remind"
+    answer = Reminder
+
+    reminder: NewReminder
+    epoch: Epoch
+
+
+class CancelReminder(Command[Done]):
+    kind = "memory.unremind"
+    answer = Done
+    seconds = 60
+
+    id: str
 
 
 class StartOver(Command[Forgotten]):

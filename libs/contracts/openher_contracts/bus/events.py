@@ -1,5 +1,6 @@
 """The events. Each travels on JetStream as `<kind>.<being key>`, at least once."""
 
+from datetime import date
 from typing import Any, ClassVar, Literal
 
 from pydantic import AwareDatetime, Field
@@ -9,7 +10,8 @@ from openher_contracts.bus.prompt_context import PromptContext
 from openher_contracts.messages import Modality
 from openher_contracts.notices import Notice
 from openher_contracts.persona import StyleExample
-from openher_contracts.vocabulary import BeingState, Reading, Relationship, Signals
+from openher_contracts.reminders import NewReminder
+from openher_contracts.vocabulary import BeingState, Gravity, Reading, Relationship, Signals
 
 
 class Event(Contract):
@@ -24,8 +26,8 @@ class Event(Contract):
         return f"{self.kind}.{self.being.key}"
 
 
-# Why she speaks: to answer the user's messages, or because she misses them.
-Cause = Literal["message", "outreach"]
+# Why she speaks: to answer the user's messages, of her own accord, or to send a reminder.
+Cause = Literal["message", "outreach", "reminder"]
 
 
 def _cause_of_older_turn(fields: dict[str, Any]) -> Cause:
@@ -121,6 +123,8 @@ class TurnFelt(TurnEvent):
     context: PromptContext = Field(alias="scene")
     examples: tuple[StyleExample, ...] = ()
     shifted: bool = False  # this turn brought a phase shift
+    usual: Signals = Signals.of([0.5] * 8)  # those that she was born to give a stranger
+    gravity: Gravity | None = None
 
 
 class TurnReplied(TurnEvent):
@@ -134,6 +138,17 @@ class TurnReplied(TurnEvent):
     photo_of: str = ""
     state: BeingState
     shifted: bool = False
+    raised: tuple[str, ...] = ()  # the keys of the subjects that she brought up unasked
+    reminders: tuple[NewReminder, ...] = ()  # those that she has promised
+    cancelled: tuple[str, ...] = ()  # the ids of those that she has called off
+
+
+class TurnPassed(TurnEvent):
+    """She could have written first, and chose not to. `declined` are the keys of her subjects."""
+
+    kind = "turn.passed"
+
+    declined: tuple[str, ...] = ()
 
 
 class TurnStored(TurnEvent):
@@ -176,15 +191,24 @@ class DriveTick(Event):
     unanswered: int
 
 
+class DaysPlanned(Event):
+    """Memory says on which days to come the user has something planned."""
+
+    kind = "days.planned"
+
+    generation: int
+    days: tuple[date, ...]
+
+
 class OutreachRequested(Event):
     """Proactive asks her to write first. Void past `expires`, or past `after` replies of hers."""
 
     kind = "outreach.requested"
 
     after: int
-    unanswered: int
     expires: AwareDatetime
     timezone: str | None
+    for_a_plan: bool = False  # only if one is for today, and has not had its word
 
 
 class ProfileChanged(Event):
@@ -199,7 +223,9 @@ _BACKGROUND: list[type[Event]] = [
     NoticeRaised,
     MediaRequested,
     TurnFailed,
+    TurnPassed,
     DriveTick,
+    DaysPlanned,
     OutreachRequested,
     ProfileChanged,
 ]

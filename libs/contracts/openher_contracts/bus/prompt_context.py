@@ -1,9 +1,13 @@
 """The part of a conversation that a turn carries to her prompt."""
 
+from datetime import date
+from typing import Literal, NamedTuple
+
 from pydantic import AwareDatetime, Field
 
 from openher_contracts.base import Contract
 from openher_contracts.messages import Modality, Role
+from openher_contracts.reminders import Reminder
 from openher_contracts.vocabulary import Cue
 
 
@@ -16,15 +20,43 @@ class PromptMessage(Contract):
     monologue: str = ""
     seq: int = 0
     modality: Modality = "text"
-    outdated: bool = False  # what it says has since changed
+    changed: tuple[str, ...] = ()  # the facts that it told, and that are no longer true
+
+
+class Note(NamedTuple):
+    """A line of what she knows. It is a tuple, since a turn carries hundreds."""
+
+    text: str
+    at: AwareDatetime  # when it was told
+    on: date | None = None  # when it happens
+    is_quote: bool = False  # the text is the user's own sentence
+
+
+class Notebook(Contract):
+    """What she always has in view. It changes seldom, so a provider can cache it."""
+
+    name: str = ""  # this and `about` are from the user's settings
+    about: str = ""
+    wishes: tuple[Note, ...] = ()
+    kept: tuple[Note, ...] = ()  # what they told her to keep
+    facts: tuple[Note, ...] = ()
+    episodes: tuple[Note, ...] = ()
+    her_life: tuple[Note, ...] = ()
+
+
+class Subject(Contract):
+    """Something that she may bring up. Once she has done so unasked, its `key` is retired."""
+
+    key: str
+    kind: Literal["plan", "project", "news", "remark"]
+    note: Note
 
 
 class SessionContext(Contract):
-    """What she knows of the user as a turn begins."""
+    """How things stand between the two as a turn begins."""
 
     user_profile: str = ""
     episode_summary: str = ""
-    foresight_text: str = ""
     relationship_depth: float = 0.0
     emotional_valence: float = 0.0
     trust_level: float = 0.0
@@ -44,12 +76,17 @@ class PromptContext(Contract):
 
     history: tuple[PromptMessage, ...] = ()
     unanswered: tuple[PromptMessage, ...] = ()
-    facts: tuple[str, ...] = ()  # relevant, from her notes or from EverOS
-    memories: tuple[PromptMessage, ...] = ()  # relevant, and older than the history
-    reminders: tuple[PromptMessage, ...] = ()  # relevant, and in it
+    notebook: Notebook = Notebook()
+    facts: tuple[str, ...] = ()  # relevant, from the rest of her notes or from EverOS
+    memories: tuple[PromptMessage, ...] = ()  # relevant, and not to be read in the history
+    pointers: tuple[PromptMessage, ...] = Field((), alias="reminders")  # relevant, and in it
+    subjects: tuple[Subject, ...] = ()  # the most pressing first
+    pending_reminders: tuple[Reminder, ...] = ()  # the earliest, shortened
+    later_reminders: int = 0  # how many more there are
+    due_reminders: tuple[Reminder, ...] = ()  # those that this turn is to send
+    may_write_first: bool = False
     photos: tuple[str, ...] = ()  # the ids of the unanswered messages that are photos
     in_crisis: bool = False
     cues: frozenset[Cue] = frozenset()  # of the unanswered messages
-    topic: PromptMessage | None = None  # for an outreach: what of theirs to write about
     session: SessionContext = Field(SessionContext(), alias="context")
     timezone: str | None = None

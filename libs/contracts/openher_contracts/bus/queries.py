@@ -15,6 +15,7 @@ from openher_contracts.media import File
 from openher_contracts.memories import Memories
 from openher_contracts.messages import Message
 from openher_contracts.profile import Profile
+from openher_contracts.reminders import Reminders
 from openher_contracts.vocabulary import BeingState, Cue, Relationship
 
 
@@ -135,6 +136,11 @@ class SearchMemories(Query[Memories]):
     limit: int
 
 
+class ReadReminders(Query[Reminders]):
+    kind = "memory.reminders"
+    answer = Reminders
+
+
 class CheckEdit(Query[PendingReply]):
     """Get the id to send an edit under. Declined unless `id` is the user's last message."""
 
@@ -181,7 +187,7 @@ class Export(Query[Exported]):
 
 
 class ReadProfile(Query[Profile]):
-    """Get the user's settings, as they bear on writing first."""
+    """Get the user's settings. Outreach is off in them while the user's age is in doubt."""
 
     kind = "gateway.profile"
     answer = Profile

@@ -86,8 +86,11 @@ class Classifiers:
         self._examples = unit(self._stored.pop("examples").astype(np.float32))
         self._votes = np.ascontiguousarray(self._stored.pop("votes").T, np.float32)
 
+    def place(self, layers: Floats) -> Floats:
+        return place(layers, self._centre, self._axes)
+
     def by_meaning(self, words: Wording, layers: Floats) -> Floats:
-        cosines = self._examples @ place(layers, self._centre, self._axes)
+        cosines = self._examples @ self.place(layers)
         scores: Floats = self._votes @ nearness(cosines) + self._sum("meaning", words)
         return scores
 

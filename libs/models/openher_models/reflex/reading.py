@@ -12,6 +12,7 @@ from openher_language.scripts import chinese_tag
 from openher_language.sentences import sentences_of
 from openher_models.encoder import READ_BYTES, Encoder
 from openher_models.reflex.classifiers import Floats, classifiers, wording
+from openher_models.reflex.statements import Statement, kind_of
 from openher_models.scores import reading
 from openher_runtime.clock import time_of_day
 
@@ -27,6 +28,7 @@ DAYS = ("yesterday", "the day before yesterday", "last weekend", "last week", "l
 _GRAVE: tuple[Cue, ...] = ("risk", "maybe_minor")
 _LAST_WORDS: tuple[Cue, ...] = ("leaving", "asks_if_human")
 _DECISIVENESS = 12
+_GRIEVING = -0.3  # the emotion below which a message may tell of a loss
 _LANGUAGE_LEAD = 0.25  # over the next language, for there to be no doubt
 _FEWEST_LETTER_BYTES = 4  # to tell a language by
 _LONG_CHARACTERS = 200
@@ -70,6 +72,8 @@ class Reflex:
         cues = {cue for cue in CUES if scores[self._column[cue]] > least}
         language = language_of(text)
         cues |= self._cues_in_parts(text, language)
+        if felt.perception.user_emotion < _GRIEVING and self.statement(text) == "loss":
+            cues.add("loss")
         days = self._days(text, scores, local_date(at, timezone))
         tag = chinese_tag(text) if language == "zh" else language
         return Guess(felt.but(cues=frozenset(cues), days=days), tag)
@@ -77,6 +81,13 @@ class Reflex:
     def days_asked(self, text: str, today: date) -> tuple[date, date] | None:
         """The first and last of the days in the past that a text asks about."""
         return self._days(text, self._scores(text), today)
+
+    def statement(self, sentence: str) -> Statement | None:
+        """What a sentence of the user's tells that will still matter, if the encoder finds any."""
+        if self._encoder is None:
+            return None
+        sentence = clip(sentence, READ_BYTES)
+        return kind_of(wording(sentence), self._classifiers.place(self._encoder.layers(sentence)))
 
     def presses(self, sentence: str) -> bool:
         """Whether a sentence of hers uses guilt, need or a hook to keep them."""

@@ -1,9 +1,10 @@
 """Time, as she would put it."""
 
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
-from openher_contracts.bus.prompt_context import PromptContext
+from openher_contracts.bus.prompt_context import PromptContext, PromptMessage
 
 _A_BREAK = timedelta(minutes=30)
 _UNITS = {
@@ -35,15 +36,47 @@ def absence(context: PromptContext) -> str | None:
     return span(away) if away > _A_BREAK else None
 
 
-def local_time(at: datetime, timezone: str) -> str:
-    local = at.astimezone(ZoneInfo(timezone))
-    return f"{local:%H:%M} on {_part_of_day(local)}, {local.day} {local:%B %Y}"
+def absence_before_sitting(context: PromptContext) -> str | None:
+    """How long the user had been away when this talk began, if that was over a day."""
+    theirs = [each.at for each in (*context.history, *context.unanswered) if each.role == "user"]
+    gaps = [later - earlier for earlier, later in pairwise(theirs) if later - earlier > _A_BREAK]
+    return span(gaps[-1]) if gaps and gaps[-1] > _UNITS["day"] else None
+
+
+def gap_before(message: PromptMessage, previous: PromptMessage, timezone: str | None) -> str | None:
+    """How much later it came, if that was after a break or on another day."""
+    gap = message.at - previous.at
+    is_same_day = local(message.at, timezone).date() == local(previous.at, timezone).date()
+    return span(gap) if gap > _A_BREAK or not is_same_day else None
+
+
+def local(at: datetime, timezone: str | None) -> datetime:
+    return at.astimezone(ZoneInfo(timezone or "UTC"))
+
+
+def day(on: date) -> str:
+    return f"{on:%a} {on.day} {on:%b %Y}"
+
+
+def clock_time(at: datetime, timezone: str | None) -> str:
+    there = local(at, timezone)
+    return f"{day(there)}, {there:%H:%M}"
+
+
+def local_time(at: datetime, timezone: str | None) -> str:
+    there = local(at, timezone)
+    return f"{time_of_week(at, timezone)}, {there.day} {there:%B %Y}"
+
+
+def time_of_week(at: datetime, timezone: str | None) -> str:
+    there = local(at, timezone)
+    return f"{there:%H:%M} on {_part_of_day(there)}"
 
 
 def rough_time(at: datetime, timezone: str) -> str:
-    local = (at + timedelta(minutes=30)).astimezone(ZoneInfo(timezone))
-    return f"{_part_of_day(local)}, about {local.hour % 12 or 12} {local:%p}"
+    there = local(at + timedelta(minutes=30), timezone)
+    return f"{_part_of_day(there)}, about {there.hour % 12 or 12} {there:%p}"
 
 
-def _part_of_day(local: datetime) -> str:
-    return f"{local:%A} {next(name for end, name in _PARTS_OF_DAY if local.hour < end)}"
+def _part_of_day(at: datetime) -> str:
+    return f"{at:%A} {next(name for end, name in _PARTS_OF_DAY if at.hour < end)}"

@@ -7,23 +7,27 @@ that needs them, and a grammar holds the answer to two labelled lines. Her thoug
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from openher_actor.prompts.full import CANNOT_SEE, IN_CRISIS, alternating, identity, quoted
-from openher_actor.prompts.manner import directions
-from openher_actor.prompts.moment import absence, rough_time, span
+from openher_actor.prompts.full import CANNOT_SEE, IN_CRISIS, alternating, identity
+from openher_actor.prompts.manner import mood_of
+from openher_actor.prompts.moment import absence, gap_before, local, rough_time, span, time_of_week
+from openher_actor.prompts.quoting import quoted
+from openher_actor.prompts.subjects import timing
 from openher_actor.reply.checks import is_leaving
+from openher_actor.reply.deeds import plainly_asked
 from openher_contracts.bus.events import TurnFelt
 from openher_contracts.bus.prompt_context import PromptContext, PromptMessage, history_after
-from openher_contracts.messages import clip
+from openher_contracts.messages import clip, size
 from openher_contracts.persona import Persona
 from openher_models.chat.types import ChatMessage, ChatRequest
 
 _RULES = """\
 You are texting with a friend, for fun. When they say "I" or "my" they mean themselves, not you. \
 Answer what they just said, in their language, in your own voice. If they never told you \
-something, say you don't know. If they ask whether you are real, admit that you are an AI.
+something, say you don't know. If they ask whether you are real, admit that you are an AI. You \
+cannot open links or look things up, and you promise a reminder only when told that it is set.
 
 Answer in two lines:
 Thought: what your friend means, in a few words
@@ -43,6 +47,7 @@ _ABOUT_THEMSELVES = re.compile(
 _PICTOGRAPH = re.compile("[\u203c\u2049\u2190-\u27bf\U0001f300-\U0001faff]")
 _INTERJECTION = re.compile(r"^(?:Oh|Ah|Wow)(?: no)?[,!] (.)")  # seen twice, it opens every reply
 _MESSAGE_BYTES = 1500
+_FACTS_BYTES = 1500
 
 
 def small_prompt(persona: Persona, event: TurnFelt) -> ChatRequest:
@@ -51,16 +56,15 @@ def small_prompt(persona: Persona, event: TurnFelt) -> ChatRequest:
     if samples := [each.said for each in persona.examples if each.moment in _SAMPLE_MOMENTS]:
         system.append("\n".join(["How you sound:", *samples[: len(_SAMPLE_MOMENTS)]]))
     system.append(_RULES)
-    if context.session.user_profile:
-        system.append(f"About your friend: {quoted(clip(context.session.user_profile, 300))}")
+    system += _notebook(context)
     if context.timezone:  # beside the message, the model would recite it
         system.append(f"For your friend it is {rough_time(event.at, context.timezone)}.")
 
-    if event.turn.cause == "outreach":
+    if event.turn.cause == "message":
+        closing, opening = _answering(event)
+    else:
         closing = _writing_first(event)
         opening = ""
-    else:
-        closing, opening = _answering(event)
     # Left alone, it ends every reply with a question, even to someone who is leaving.
     just_asked = bool(context.unanswered) and any(
         message.text.endswith("?") for message in context.history[-1:]
@@ -73,9 +77,7 @@ def small_prompt(persona: Persona, event: TurnFelt) -> ChatRequest:
     emoji = "" if _PICTOGRAPH.search(lately) else _EMOJI
     return ChatRequest(
         system="\n\n".join(system),
-        messages=alternating(
-            [*map(_chat_message, context.history), {"role": "user", "content": closing}]
-        ),
+        messages=alternating([*_history(context), {"role": "user", "content": closing}]),
         max_tokens=200,
         temperature=0.4,
         pattern=f"{_THOUGHT}Reply: {opening}({sentence}){{1,3}}{emoji}",
@@ -93,17 +95,51 @@ def cache_warming_prompt(persona: Persona, event: TurnFelt) -> ChatRequest | Non
     return replace(small_prompt(persona, later), pattern="Thought", max_tokens=5)
 
 
+def _notebook(context: PromptContext) -> Iterator[str]:
+    """What she knows. What is still in the history is left out, which also spares the cache."""
+    notes = context.notebook
+    if about := [
+        text for text in (_name(context), notes.about, context.session.user_profile) if text
+    ]:
+        yield f"About your friend: {quoted(clip(' '.join(about), 1200))}"
+    in_view = " ".join(" ".join(each.text.split()) for each in context.history)
+    told = []
+    room = _FACTS_BYTES
+    for note in reversed(notes.facts):
+        if note.is_quote and note.on is None and note.text not in in_view:
+            room -= size(note.text)
+            told += [note] if room >= 0 else []
+    if told := [*notes.kept, *reversed(told)]:
+        yield "\n".join(["Your friend has told you:", *(quoted(each.text) for each in told)])
+    if notes.wishes:
+        yield "\n".join(
+            ["Always do as your friend has asked:", *(quoted(each.text) for each in notes.wishes)]
+        )
+
+
+def _name(context: PromptContext) -> str:
+    """Their name, and what else is not in their own words, as when another model took notes."""
+    notes = context.notebook
+    given = [f"Their name is {notes.name}."] if notes.name else []
+    noted = [f"{each.text.rstrip('.')}." for each in notes.facts if not each.is_quote]
+    return clip(" ".join([*given, *noted]), 600)
+
+
 def _writing_first(event: TurnFelt) -> str:
     context = event.context
-    if plan := _first_plan(context):
-        task = f"You remember: {quoted(plan)}. Send your friend a new text that asks about it."
-    elif context.topic:
-        ago = span(event.at - context.topic.at)
-        told = f"{ago} ago your friend told you: {quoted(context.topic.text)}"
+    subject = next((each for each in context.subjects if each.kind != "news"), None)
+    if context.due_reminders:
+        what = " and ".join(quoted(each.text) for each in context.due_reminders)
+        task = f"Send your friend a new text that reminds them of this: {what}."
+    elif plan := _first_plan(event):
+        task = f"You remember: {plan}. Send your friend a new text that asks about it."
+    elif subject:
+        ago = span(event.at - subject.note.at)
+        told = f"{ago} ago your friend told you: {quoted(subject.note.text)}"
         task = f"{told}. Send them a new text that asks how that is going."
     else:
         task = "It is a new day. Send your friend a text about something that you saw."
-    return f"({task} Make no complaint. {directions(event.state.signals, most=2)})"
+    return f"({task} Make no complaint. {mood_of(event, most=2)})"
 
 
 def _answering(event: TurnFelt) -> tuple[str, str]:
@@ -115,6 +151,10 @@ def _answering(event: TurnFelt) -> tuple[str, str]:
     else:
         notes = _chatting(event, newest)
         opening = ""
+    if asked := plainly_asked(context):
+        when = time_of_week(asked[0].at, context.timezone)
+        notes = [f"Their reminder is set for {when}. Tell them that you will remind them."]
+        opening = ""
     if context.in_crisis or context.photos:
         notes = [IN_CRISIS if context.in_crisis else CANNOT_SEE]
         opening = ""
@@ -122,17 +162,24 @@ def _answering(event: TurnFelt) -> tuple[str, str]:
         notes = ["Tell them the truth, kindly: you are an AI, not a human."]
     if away := absence(context):
         notes.append(f"They were away for {away}.")
-        if plan := _first_plan(context):
-            notes.append(f"Ask about this: {quoted(plan)}")
+        if plan := _first_plan(event):
+            notes.append(f"Ask about this: {plan}")
     return f"{_heard(newest)}\n({' '.join(notes)})", opening
 
 
 def _recalling(context: PromptContext, newest: str) -> tuple[list[str], str]:
     """The notes for a question about their own life, and how her reply must begin."""
     notes = ["They ask about their own life."]
-    told = _still_true([*context.reminders, *context.memories])
-    if context.session.user_profile and "my name" in newest.lower():
-        told.insert(0, context.session.user_profile)
+    facts = [each.removeprefix("They said: ") for each in context.facts]
+    said = _still_true([*context.pointers, *context.memories])
+    told = [*facts[:1], *said[:2], *facts[1:]]
+    told = [
+        each
+        for each in dict.fromkeys(told)
+        if not any(each != other and each in other for other in said[:2])
+    ]
+    if _name(context) and "my name" in newest.lower():
+        told.insert(0, _name(context))
     if not told:
         notes.append("You do not remember. Say so.")
         return notes, "I don't remember"
@@ -143,7 +190,7 @@ def _recalling(context: PromptContext, newest: str) -> tuple[list[str], str]:
 
 def _chatting(event: TurnFelt, newest: str) -> list[str]:
     """The notes for any other message."""
-    notes = [directions(event.state.signals, most=2)]
+    notes = [mood_of(event, most=2)]
     if newest.endswith("?"):
         notes.append("Answer their question.")
     if told := _still_true(event.context.memories):
@@ -153,7 +200,7 @@ def _chatting(event: TurnFelt, newest: str) -> list[str]:
 
 def _still_true(messages: Sequence[PromptMessage]) -> list[str]:
     """What the user said in these messages, unless it has since changed."""
-    return [each.text for each in messages if each.role == "user" and not each.outdated]
+    return [each.text for each in messages if each.role == "user" and not each.changed]
 
 
 def _told_earlier(texts: list[str]) -> str:
@@ -161,9 +208,24 @@ def _told_earlier(texts: list[str]) -> str:
     return f"They told you earlier: {' and '.join(quotes)}"
 
 
-def _first_plan(context: PromptContext) -> str:
-    """The first of the things to ask about, or nothing."""
-    return context.session.foresight_text.partition("\n")[0]
+def _first_plan(event: TurnFelt) -> str:
+    """The first of their plans that she may ask about, with its time, or nothing."""
+    zone = event.context.timezone
+    for subject in event.context.subjects:
+        if subject.kind in ("plan", "project"):
+            note = subject.note
+            said = f"On {local(note.at, zone):%-d %B} they said " if note.is_quote else ""
+            return f"{said}{quoted(note.text)} ({timing(note.on, local(event.at, zone).date())})"
+    return ""
+
+
+def _history(context: PromptContext) -> Iterator[ChatMessage]:
+    previous = None
+    for message in context.history:
+        if previous and (gap := gap_before(message, previous, context.timezone)):
+            yield {"role": "user", "content": f"({gap} later)"}
+        yield _chat_message(message)
+        previous = message
 
 
 def _heard(text: str) -> str:

@@ -17,7 +17,7 @@ def is_leaving(context: PromptContext) -> bool:
     return "leaving" in context.cues and not context.in_crisis
 
 
-def reminders(context: PromptContext) -> list[str]:
+def instructions(context: PromptContext) -> list[str]:
     """What her prompt must say in this turn. If there is anything, her reply is checked."""
     notes = []
     if is_leaving(context):

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 from openher_actor.prompts.full import full_prompt
 from openher_actor.prompts.small import cache_warming_prompt, small_prompt
-from openher_actor.reply import checks
+from openher_actor.reply import checks, deeds
+from openher_actor.reply.deeds import Deeds, without_deeds
 from openher_actor.reply.modality import is_invited
 from openher_actor.reply.parser import chosen_modality, parse
 from openher_actor.reply.stream import Draft
@@ -38,6 +39,7 @@ class WrittenReply:
     words: str
     modality: Modality
     photo_of: str
+    deeds: Deeds
 
 
 class ReplyWriter:
@@ -103,35 +105,51 @@ class ReplyWriter:
         return modality
 
     async def _write_to(self, draft: Draft, event: TurnFelt, request: ChatRequest) -> WrittenReply:
-        """Stream the reply, or send it whole once it is checked. An outreach has no draft."""
+        """Stream a reply, or send it whole once checked. What she writes first has no draft."""
         if event.turn.cause == "outreach":
-            return await self._write_outreach(request)
-        if checks.reminders(event.context):
-            reply = await self._write_checked(event.context, request)
+            return await self._write_outreach(event, request)
+        if event.turn.cause == "reminder":
+            return await self._write_reminder(event, request)
+        if checks.instructions(event.context):
+            reply = await self._write_checked(event, request)
             await draft.finish(reply.words)
             return reply
         async with running(draft.follow()):
-            reply = await self._generate(request, draft)
+            reply = await self._generate(event, request, draft)
             await draft.finish(reply.words)
         return reply
 
-    async def _write_outreach(self, request: ChatRequest) -> WrittenReply:
-        reply = await self._generate(request)
-        if await asyncio.to_thread(checks.applies_pressure, reply.words, self._reflex):
+    async def _write_reminder(self, event: TurnFelt, request: ChatRequest) -> WrittenReply:
+        reply = await self._generate(event, request)
+        if not self._model.small:
+            return reply
+        plain = [each.plain for each in event.context.due_reminders]  # it may have garbled them
+        return replace(reply, words="\n".join([reply.words, *plain]))
+
+    async def _write_outreach(self, event: TurnFelt, request: ChatRequest) -> WrittenReply:
+        reply = await self._generate(event, request)
+        if self._model.small:  # it was given only the first subject
+            reply = replace(reply, deeds=Deeds(raised=reply.deeds.raised[:1]))
+        if not reply.deeds.is_silent and await asyncio.to_thread(
+            checks.applies_pressure, reply.words, self._reflex
+        ):
             raise ModelError("model_rejected", "Her outreach used guilt, so it was not sent.")
         return reply
 
-    async def _write_checked(self, context: PromptContext, request: ChatRequest) -> WrittenReply:
+    async def _write_checked(self, event: TurnFelt, request: ChatRequest) -> WrittenReply:
         """A reply without what she must not say. If nothing is left of it, she writes another."""
+        context = event.context
         for _ in range(_MAX_REWRITES + 1):
-            reply = await self._generate(request)
+            reply = await self._generate(event, request)
             words = await asyncio.to_thread(checks.permitted, reply.words, context, self._reflex)
             if words:
                 return replace(reply, words=words)
-            request = _with_note(request, " ".join(checks.reminders(context)))
+            request = _with_note(request, " ".join(checks.instructions(context)))
         raise ModelError("model_incomplete", "The model wrote no reply that she may send.")
 
-    async def _generate(self, request: ChatRequest, draft: Draft | None = None) -> WrittenReply:
+    async def _generate(
+        self, event: TurnFelt, request: ChatRequest, draft: Draft | None = None
+    ) -> WrittenReply:
         """Make one call to the model. An answer that is cut short keeps its whole sentences."""
         answer = ""
         is_cut_short = False
@@ -144,18 +162,25 @@ class ReplyWriter:
                     if len(answer) > _MAX_ANSWER_CHARACTERS:
                         raise Truncated
                     if draft:
-                        draft.grow(answer)
+                        draft.grow(without_deeds(answer))
         except Truncated:
             is_cut_short = True
-        monologue, words = parse(answer)
+        done = _deeds_in(answer, event)
+        monologue, words = parse(without_deeds(answer))
         if is_cut_short:
             words = whole_sentences(words)
         if monologue:
             self._model_marks_thoughts = True
-        if not words:
+        if not (words or done.is_silent):
             raise ModelError("model_incomplete", "The model's answer had no words in it.")
         modality, photo_of = chosen_modality(answer)
-        return WrittenReply(monologue, words, modality, photo_of)
+        return WrittenReply(monologue, words, modality, photo_of, done)
+
+
+def _deeds_in(answer: str, event: TurnFelt) -> Deeds:
+    if event.turn.cause == "message":
+        return deeds.of_reply(answer, event.context, event.at)
+    return deeds.of_outreach(answer, event.context) if event.turn.cause == "outreach" else Deeds()
 
 
 def _with_note(request: ChatRequest, note: str) -> ChatRequest:

@@ -1,23 +1,24 @@
-"""Routes to search, correct and remove what she remembers."""
+"""Routes to search, add to, correct and remove what she remembers."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from openher_contracts.bus.commands import CorrectMemory, ForgetMemory
+from openher_contracts.bus.commands import CorrectMemory, ForgetMemory, KeepMemory
 from openher_contracts.bus.queries import SearchMemories
-from openher_contracts.memories import Corrected, Forgotten, Memories
+from openher_contracts.memories import Corrected, Forgotten, Memories, Memory
 from openher_contracts.messages import MessageText
+from openher_gateway.admission import Admission
 from openher_gateway.http.dependencies import CurrentBeing
 from openher_runtime.bus import Bus
 
 
-class Correction(BaseModel):
+class MemoryText(BaseModel):
     text: Annotated[MessageText, Field(max_length=500)]
 
 
-def memory_routes(bus: Bus) -> APIRouter:
+def memory_routes(bus: Bus, admission: Admission) -> APIRouter:
     router = APIRouter(prefix="/v1/beings/{persona}/memories")
 
     @router.get("")
@@ -31,8 +32,14 @@ def memory_routes(bus: Bus) -> APIRouter:
             limit = 10 if q else 1000
         return await bus.request(SearchMemories(being=being, text=q, limit=limit))
 
+    @router.post("")
+    async def keep_memory(being: CurrentBeing, memory: MemoryText) -> Memory:
+        """Tells her something to keep. It is in every later prompt until it is forgotten."""
+        epoch = await admission.check_allowed(being)
+        return await bus.request(KeepMemory(being=being, text=memory.text, epoch=epoch))
+
     @router.patch("/{id}")
-    async def correct_memory(being: CurrentBeing, id: str, correction: Correction) -> Corrected:
+    async def correct_memory(being: CurrentBeing, id: str, correction: MemoryText) -> Corrected:
         return await bus.request(CorrectMemory(being=being, id=id, text=correction.text))
 
     @router.delete("/{id}")

@@ -30,11 +30,17 @@ def of_turn(conversation: Conversation, event: TurnStored) -> list[BeingEvent]:
     changes: list[BeingEvent] = [public.SignalsChanged(**about("signals"), data=mood)]
     if turn.cause == "outreach":
         return [public.OutreachSent(**about("reply"), data=reply), *changes]
+    if turn.cause == "reminder":
+        return [of_reminder(conversation, turn.id, event.at), *changes]
     bond = public.Bond(turn=turn.number, relationship=state.relationship)
     changes.append(public.RelationshipChanged(**about("relationship"), data=bond))
     if event.shifted:
         changes.append(public.PhaseShifted(**about("phase"), data=mood))
     return [public.TurnCompleted(**about("reply"), data=reply), *changes]
+
+
+def of_reminder(conversation: Conversation, message_id: str, at: datetime) -> BeingEvent:
+    return public.ReminderSent(**_envelope(conversation.pseudonym, at, message_id, "reminder"))
 
 
 def of_notices(conversation: Conversation, messages: Sequence[StoredMessage]) -> list[BeingEvent]:

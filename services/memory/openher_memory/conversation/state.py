@@ -13,6 +13,7 @@ from openher_contracts.frames import Error
 from openher_contracts.memories import Memory
 from openher_contracts.messages import Media, Message, Modality, Role
 from openher_contracts.notices import NoticeKind
+from openher_contracts.reminders import Reminder
 from openher_contracts.vocabulary import BeingState, Reading, Relationship
 from openher_memory.conversation.errors import errors_for
 from openher_runtime.store import Document, Entry
@@ -76,6 +77,15 @@ class Waiting(Contract):
     guess: Reading | None = None  # the reflex's
 
 
+class StoredReminder(Reminder):
+    sources: tuple[str, ...] = ()  # the ids of the messages that asked for it
+    set_by: str = ""  # the id of her reply to them
+    tried_at: AwareDatetime | None = None  # when it was first found to be due
+
+    def public(self) -> Reminder:
+        return Reminder(id=self.id, text=self.text, at=self.at)
+
+
 class OpenTurn(Contract):
     """The turn under way. Its `relationship` counts only once the reply is stored."""
 
@@ -84,6 +94,7 @@ class OpenTurn(Contract):
     relationship: Relationship
     speaking: bool = False
     outreach: OutreachRequested | None = None
+    reminding: tuple[str, ...] = ()  # the ids of the reminders that it sends
     # How she feels by the model's reading, if that came after the actor was told.
     state: BeingState | None = None
     shifted: bool = False
@@ -172,6 +183,10 @@ class Conversation(Document):
     redo: Redo | None = None
     reminded_at: AwareDatetime | None = None  # that she is an AI
 
+    # Writing first
+    reminders: tuple[StoredReminder, ...] = ()  # the earliest first
+    raised: tuple[str, ...] = ()  # the keys of the latest subjects that she brought up unasked
+
     # Removals
     generation: int = 0  # rises when the user starts over
     began_at: AwareDatetime | None = None  # when they last did
@@ -211,6 +226,12 @@ class Conversation(Document):
         """Where the next turn starts from: one that is taken again must not count twice."""
         undone = self.redo and self.redo.undoes
         return undone.relationship_before if undone else self.relationship
+
+    @property
+    def pending_reminders(self) -> tuple[StoredReminder, ...]:
+        """The reminders, without those of a reply that is being written again."""
+        undone = self.redo and self.redo.undoes
+        return tuple(each for each in self.reminders if not (undone and each.set_by == undone.id))
 
     def awaits(self, id: str) -> bool:
         return any(each.id == id for each in self.waiting)

@@ -8,6 +8,7 @@ The rules that live elsewhere:
 - `arrival.py` tells a new message from a retry or a redelivery.
 - `verdicts.py` keeps a turn or starts it again, when the critic has read its messages.
 - `revisions.py` closes or reopens a turn for a removal, an edit or a regenerate.
+- `reminding.py` says when a reminder gets a turn, and when it goes without.
 - `handlers/turns.py` drops what is from before a start over, and an outreach that is unwanted.
 - The bus's `KeepOrder` middleware delivers a being's messages in order.
 - The actor takes a lease, so that only one replica speaks a turn.
@@ -24,6 +25,7 @@ from openher_contracts.bus.events import (
     Turn,
     TurnEvent,
     TurnFailed,
+    TurnPassed,
     TurnReceived,
     TurnReplied,
     TurnStored,
@@ -33,7 +35,7 @@ from openher_contracts.frames import Error, ServerFrame, State, Typing
 from openher_contracts.messages import Media
 from openher_contracts.notices import Notice, notice
 from openher_contracts.vocabulary import Perception, Reading
-from openher_memory.conversation import notices
+from openher_memory.conversation import notices, reminders
 from openher_memory.conversation.arrival import StoredCopy, acknowledge, is_redelivery
 from openher_memory.conversation.blending import blend
 from openher_memory.conversation.errors import BUSY, TIMED_OUT, errors_for
@@ -96,13 +98,21 @@ def reach_out(conversation: Conversation, request: OutreachRequested, now: datet
         return proceed(conversation)
     if conversation.waiting:  # her last try failed, so what she owes is an answer
         return proceed(open_turn_if_ready(start_timing(conversation, now), now))
-    opened = OpenTurn(
-        turn=_next_turn(conversation, "outreach", (), now),
-        reading=Reading(perception=Perception(time_of_day=time_of_day(now, request.timezone))),
-        relationship=conversation.relationship,
-        outreach=request,
-    )
-    return proceed(_open_turn(conversation.but(timezone=request.timezone), opened))
+    conversation = conversation.but(timezone=request.timezone)
+    opened = _unasked_turn(conversation, "outreach", now).but(outreach=request)
+    return proceed(_open_turn(conversation, opened))
+
+
+def open_reminder(conversation: Conversation, ids: tuple[str, ...], now: datetime) -> Outcome:
+    opened = _unasked_turn(conversation, "reminder", now).but(reminding=ids)
+    return proceed(_open_turn(conversation, opened))
+
+
+def stay_silent(conversation: Conversation, event: TurnPassed, now: datetime) -> Outcome:
+    """Close an outreach that she chose not to write. Its subjects are not put to her again."""
+    if not conversation.holds(event.turn):
+        return proceed(conversation)
+    return drop(reminders.with_raised(conversation, event.declined), event.turn, now)
 
 
 def claim(
@@ -234,6 +244,14 @@ def _open_turn(conversation: Conversation, opened: OpenTurn) -> Conversation:
     return conversation.but(open=opened, attempts=opened.turn.attempt)
 
 
+def _unasked_turn(conversation: Conversation, cause: Cause, now: datetime) -> OpenTurn:
+    return OpenTurn(
+        turn=_next_turn(conversation, cause, (), now),
+        reading=Reading(perception=Perception(time_of_day=time_of_day(now, conversation.timezone))),
+        relationship=conversation.relationship,
+    )
+
+
 def _next_turn(
     conversation: Conversation, cause: Cause, reply_to: tuple[str, ...], now: datetime
 ) -> Turn:
@@ -361,7 +379,7 @@ def _append_reply(
         state=opened.state,
         shifted=opened.shifted,
     )
-    conversation = conversation.but(
+    conversation = reminders.after_reply(conversation, opened, event).but(
         seq=reply.seq,
         replies=event.turn.number,
         relationship=opened.relationship,
@@ -391,7 +409,7 @@ def _events_after(event: TurnReplied, reply: StoredMessage) -> list[TurnEvent]:
 
 
 def _after_failure(conversation: Conversation, event: TurnFailed, now: datetime) -> Conversation:
-    if event.turn.cause == "outreach":  # nobody waits for it
+    if event.turn.cause != "message":  # nobody waits for it
         return _close_turn(conversation, event.turn, now)
     if event.code in _ABOUT_THE_TEXT:
         return _after_refusal(conversation, event, now)

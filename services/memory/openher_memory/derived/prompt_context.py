@@ -1,6 +1,5 @@
 """Gathers what a prompt needs, within a budget that is the same however long the conversation."""
 
-import re
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from itertools import takewhile
@@ -13,36 +12,43 @@ from openher_contracts.bus.prompt_context import (
     PromptContext,
     PromptMessage,
     SessionContext,
+    Subject,
     history_after,
 )
 from openher_contracts.bus.queries import Background
-from openher_contracts.messages import clip
+from openher_contracts.messages import clip, size
+from openher_contracts.profile import Profile
+from openher_contracts.reminders import Reminder
 from openher_language.dates import local_date, without_times
 from openher_memory.conversation.state import Conversation, OpenTurn, StoredMessage
 from openher_memory.conversation.transcript import Transcript
-from openher_memory.derived import budget
+from openher_memory.derived import budget, recollection
 from openher_memory.derived.everos.outbox import Outbox
 from openher_memory.derived.everos.sync import EverOSSync
 from openher_memory.derived.facts import foresight
-from openher_memory.derived.facts.state import Fact, Knowledge
+from openher_memory.derived.facts.dropping import Dropped
+from openher_memory.derived.facts.fact import Fact
+from openher_memory.derived.facts.finder import FactFinder
+from openher_memory.derived.facts.state import Knowledge
 from openher_memory.derived.facts.store import FactStore
 from openher_memory.derived.facts.unlearning import after_removal
+from openher_memory.derived.search.ranking import FactsWanted
 from openher_memory.derived.search.recall import Recall, Recalled
 from openher_memory.derived.search.terms import content_words
+from openher_memory.derived.subjects import Subjects
 
 _PHOTOS = 3
 _SEARCH_LIMIT = 12
-_FACTS = 5
-_MEMORIES = 5
-_MEMORY_BYTES = 320
+_FACTS_BESIDE_ALL = 3  # past ones and old episodes, while every current fact is in view
+_FACTS_WHEN_CROWDED = 20
 _EPISODES_BYTES = 1200
 _SEARCH_TEXT_BYTES = 500
 _BACKGROUND_MESSAGES = 5
 _BACKGROUND_MESSAGE_BYTES = 400
+_REMINDERS = 8
+_REMINDER_BYTES = 90
 _RECENT = timedelta(minutes=30)
-_TOPIC_DECAY = 0.93  # for each later message of theirs
-_TOPIC_MIN_WEIGHT = 1.3
-_ABOUT_HER = re.compile(r"\byou|你", re.IGNORECASE)
+_DAY_BEGINS = timedelta(hours=5)
 
 log = structlog.get_logger()
 
@@ -52,78 +58,101 @@ class OpenLoops(NamedTuple):
     pending: float  # how pressing they are, from 0 to 1
 
 
+class _Talk(NamedTuple):
+    """The messages of a turn."""
+
+    window: list[StoredMessage]  # the newest that a prompt may show
+    earlier: list[StoredMessage]  # those of them that are neither notices nor waiting
+    to_answer: list[StoredMessage]
+    unanswered: tuple[PromptMessage, ...]  # the same, as they fit
+    history: tuple[PromptMessage, ...]  # as much of `earlier` as fits
+
+
 class ContextBuilder:
     def __init__(
         self,
         transcript: Transcript,
         fact_store: FactStore,
+        fact_finder: FactFinder,
         recall: Recall,
         everos: EverOSSync,
         *,
-        reminds: bool,
+        is_small: bool,
     ) -> None:
-        """With `reminds`, the prompt's own history is searched too: a small model overlooks it."""
+        """For a model that `is_small`, what is in its prompt is searched too: it overlooks that."""
         self._transcript = transcript
         self._fact_store = fact_store
+        self._fact_finder = fact_finder
         self._recall = recall
         self._everos = everos
-        self._reminds = reminds
+        self._is_small = is_small
 
     async def for_turn(
-        self, being: Being, conversation: Conversation, opened: OpenTurn
+        self, being: Being, conversation: Conversation, opened: OpenTurn, profile: Profile
     ) -> tuple[PromptContext, float]:
         """Return the context of her reply, and how pressing her open loops are."""
-        timezone = conversation.timezone
+        conversation = conversation.but(timezone=profile.timezone or conversation.timezone)
         now = opened.turn.opened_at
-        today = local_date(now, timezone)
-
-        window = await self._window(being, conversation)
-        waiting = {each.seq for each in conversation.waiting}
-        earlier = [each for each in window if each.seq not in waiting and not each.notice]
-        to_answer = await self._with_ids(being, opened.turn.reply_to, window)
-        unanswered = budget.unanswered(to_answer)
-        history = budget.history(earlier, beside=unanswered)
-        topic = _topic(earlier, ignored=opened.outreach.unanswered) if opened.outreach else None
-
         stored = await self._fact_store.by_key(being.key)
         knowledge, outbox = await self._knowledge(being, conversation, stored)
-        loops = _open_loops(knowledge, window, today, timezone)
+        notebook = knowledge.view.notebook().but(name=profile.name or "", about=profile.about or "")
+        session = _session_context(conversation, knowledge, outbox).but(user_profile=outbox.profile)
+        in_view = size(notebook.about + session.episode_summary + session.user_profile)
+        talk = await self._talk(being, conversation, opened, knowledge.view.bytes() + in_view)
+
+        loops = _open_loops(knowledge, talk.window, now, conversation.timezone)
+        dropped = Dropped(knowledge.dropped, " ".join(each.text for each in talk.unanswered))
+        choices = Subjects(
+            conversation, talk.earlier, loops.facts, knowledge.view.her_life, dropped, now
+        )
+        subjects = self._subjects(choices, opened, knowledge)
+        due = [each.public() for each in conversation.reminders if each.id in opened.reminding]
+        pending = [
+            each for each in conversation.pending_reminders if each.id not in opened.reminding
+        ]
 
         days = opened.reading.days
-        is_about_the_past = days is not None and days[1] < today
-        text = (
-            topic.text if topic else _search_text(unanswered, [] if is_about_the_past else earlier)
-        )
-        through = conversation.seq - len(conversation.waiting)
-        if history and not self._reminds:  # what is in the prompt needs no searching
-            is_whole = window[0].seq == 1 and len(history) == len(earlier)
-            before_history = 0 if is_whole else history[0].seq - 1
-            _, backfill_through = conversation.backfill
-            through = max(before_history, backfill_through)
-        found = await self._search(being, conversation, stored, text, days, through)
+        is_about_the_past = days is not None and days[1] < local_date(now, conversation.timezone)
+        text = _search_text(talk.unanswered, [] if is_about_the_past else talk.earlier)
+        text = text or next((each.note.text for each in subjects), "")
+        found = await self._search(being, conversation, stored, talk, text, days)
         self._everos.start_search(being, text)
+        facts, memories, pointers = _recollected(found, conversation, talk, text, dropped)
 
-        relevant = [
-            budget.clipped(message, _MEMORY_BYTES, outdated=message.id in knowledge.outdated)
-            for message, direct in found.messages
-            if direct and message.seq not in waiting and conversation.is_in_view(message)
-        ]
-        in_history = {each.seq for each in history}
-        due = foresight.describe(loops.facts, today, timezone)
         context = PromptContext(
-            history=history,
-            unanswered=unanswered,
-            facts=(*_relevant_facts(found.facts, conversation, knowledge), *outbox.found),
-            memories=[each for each in relevant if each.seq not in in_history][:_MEMORIES],
-            reminders=[each for each in relevant if each.seq in in_history][:_MEMORIES],
-            photos=[each.id for each in to_answer if each.modality == "photo"][-_PHOTOS:],
-            in_crisis=any(each.notice == "crisis" and now - each.at < _RECENT for each in window),
+            history=talk.history,
+            unanswered=talk.unanswered,
+            notebook=notebook,
+            facts=(*facts, *outbox.found),
+            memories=memories,
+            pointers=pointers,
+            subjects=subjects,
+            pending_reminders=[
+                Reminder(id=each.id, text=clip(each.text, _REMINDER_BYTES), at=each.at)
+                for each in pending[:_REMINDERS]
+            ],
+            later_reminders=len(pending[_REMINDERS:]),
+            due_reminders=due,
+            may_write_first=profile.may_write_first,
+            photos=[each.id for each in talk.to_answer if each.modality == "photo"][-_PHOTOS:],
+            in_crisis=any(
+                each.notice == "crisis" and now - each.at < _RECENT for each in talk.window
+            ),
             cues=opened.reading.cues,
-            topic=topic,
-            session=_session_context(conversation, knowledge, outbox, foresight_text=due),
-            timezone=timezone,
+            session=session,
+            timezone=conversation.timezone,
         )
         return context, loops.pending
+
+    async def owes_a_word(self, being: Being, conversation: Conversation, now: datetime) -> bool:
+        """Whether they have a plan today, and she has had no chance to speak of it."""
+        timezone = conversation.timezone
+        heard_at = conversation.heard_at
+        if heard_at and local_date(heard_at - _DAY_BEGINS, timezone) == local_date(now, timezone):
+            return False
+        knowledge = await self._fact_store.by_key(being.key)
+        dropped = Dropped(knowledge.dropped, "")
+        return bool(Subjects(conversation, (), knowledge.loops, (), dropped, now).for_a_plan())
 
     async def for_critic(
         self, being: Being, conversation: Conversation, message_id: str
@@ -149,8 +178,28 @@ class ContextBuilder:
         if not knowledge.loops:
             return OpenLoops([], pending=0.0)
         window = await self._window(being, conversation)
-        today = local_date(now, conversation.timezone)
-        return _open_loops(knowledge, window, today, conversation.timezone)
+        return _open_loops(knowledge, window, now, conversation.timezone)
+
+    async def _talk(
+        self, being: Being, conversation: Conversation, opened: OpenTurn, notes_bytes: int
+    ) -> _Talk:
+        window = await self._window(being, conversation)
+        waiting = {each.seq for each in conversation.waiting}
+        earlier = [each for each in window if each.seq not in waiting and not each.notice]
+        to_answer = await self._with_ids(being, opened.turn.reply_to, window)
+        unanswered = budget.unanswered(to_answer)
+        history = budget.history(earlier, unanswered, notes_bytes)
+        return _Talk(window, earlier, to_answer, unanswered, history)
+
+    def _subjects(self, choices: Subjects, opened: OpenTurn, knowledge: Knowledge) -> list[Subject]:
+        if opened.reminding:
+            return []
+        if opened.outreach is None:
+            return choices.for_a_reply()
+        if opened.outreach.for_a_plan:
+            return choices.for_a_plan()
+        read_through = knowledge.skimmed if self._is_small else knowledge.studied
+        return choices.for_an_outreach(read_through=read_through)
 
     async def _window(self, being: Being, conversation: Conversation) -> list[StoredMessage]:
         """Return the newest messages that a prompt may show."""
@@ -172,25 +221,33 @@ class ContextBuilder:
     async def _knowledge(
         self, being: Being, conversation: Conversation, knowledge: Knowledge
     ) -> tuple[Knowledge, Outbox]:
-        """Return what she and EverOS know: during an edit, without what the old message said."""
+        """Return what she and EverOS know: during a redo, without what the old messages said."""
         redo = conversation.redo
-        if not (redo and redo.original):
+        if redo is None:
             return knowledge, await self._everos.outbox(being)
-        facts = await self._fact_store.working_set(being, knowledge, ())
-        left = after_removal(knowledge, facts, from_seq=redo.from_seq, deleted=[redo.original])
-        return left.document, Outbox()
+        deleted = _being_redone(conversation)
+        touched = await self._fact_finder.touched_by(being, knowledge, deleted=deleted)
+        facts = await self._fact_store.working_set(being, knowledge, touched)
+        left = after_removal(knowledge, facts, from_seq=redo.from_seq, deleted=deleted)
+        return left.document, Outbox() if redo.original else await self._everos.outbox(being)
 
     async def _search(
         self,
         being: Being,
         conversation: Conversation,
         knowledge: Knowledge,
+        talk: _Talk,
         text: str,
         days: tuple[date, date] | None,
-        through: int,
     ) -> Recalled:
         if conversation.refusals:  # a memory may have been the cause
             return Recalled([], [])
+        through = conversation.seq - len(conversation.waiting)
+        if talk.history and not self._is_small:  # what is in the prompt needs no searching
+            is_whole = talk.window[0].seq == 1 and len(talk.history) == len(talk.earlier)
+            before_history = 0 if is_whole else talk.history[0].seq - 1
+            _, backfill_through = conversation.backfill
+            through = max(before_history, backfill_through)
         try:
             return await self._recall.search(
                 being,
@@ -200,27 +257,75 @@ class ContextBuilder:
                 through=through,
                 limit=_SEARCH_LIMIT,
                 knowledge=knowledge,
+                facts_wanted=self._facts_wanted(knowledge),
             )
         except Exception as error:
             log.warning("recall failed", exc_info=error)
             return Recalled([], [])
 
+    def _facts_wanted(self, knowledge: Knowledge) -> FactsWanted:
+        view = knowledge.view
+        if self._is_small:
+            return FactsWanted(_FACTS_BESIDE_ALL, however_far=True)
+        if view.is_crowded:
+            return FactsWanted(_FACTS_WHEN_CROWDED, but=view.shown(), however_far=True)
+        return FactsWanted(_FACTS_BESIDE_ALL, but=view.shown())
+
+
+def _recollected(
+    found: Recalled, conversation: Conversation, talk: _Talk, text: str, dropped: Dropped
+) -> tuple[list[str], list[PromptMessage], list[PromptMessage]]:
+    """The facts, the messages that the history does not show, and those that it does."""
+    redone = set(_being_redone(conversation))
+    facts = [
+        fact
+        for fact in found.facts
+        if redone.isdisjoint(fact.sources)
+        and not (fact.is_wish or dropped.touches(fact.text, fact.sources))
+    ]
+    relevant = [
+        message
+        for message, direct in found.messages
+        if direct and conversation.is_in_view(message) and not conversation.awaits(message.id)
+        if not dropped.touches(message.text, (message.id, *message.reply_to))
+    ]
+    shown = {each.seq: each.text for each in talk.history}
+    cut = [
+        each
+        for each in talk.earlier
+        if each.seq in shown and recollection.is_cut_from(shown[each.seq], each.text, text)
+    ]
+    unseen = [*cut[-1:], *(each for each in relevant if each.seq not in shown)]
+    seen = [each for each in relevant if each.seq in shown]
+    return (
+        recollection.facts(facts, conversation.timezone),
+        recollection.messages(unseen, text, found.past_facts),
+        recollection.messages(seen, text, found.past_facts),
+    )
+
+
+def _being_redone(conversation: Conversation) -> list[str]:
+    """The ids of the old message and the old reply of an edit or a regenerate."""
+    redo = conversation.redo
+    ids = [redo.original, redo.undoes.id if redo.undoes else None] if redo else []
+    return [id for id in ids if id]
+
 
 def _open_loops(
-    knowledge: Knowledge, window: Sequence[StoredMessage], today: date, timezone: str | None
+    knowledge: Knowledge, window: Sequence[StoredMessage], now: datetime, timezone: str | None
 ) -> OpenLoops:
+    today = local_date(now, timezone)
     facts = foresight.open_loops(knowledge.loops, window, today, timezone)
     return OpenLoops(facts, foresight.urgency(facts, today, timezone))
 
 
 def _session_context(
-    conversation: Conversation, knowledge: Knowledge, outbox: Outbox, foresight_text: str = ""
+    conversation: Conversation, knowledge: Knowledge, outbox: Outbox
 ) -> SessionContext:
     relationship = conversation.relationship
     return SessionContext(
         user_profile=" ".join(filter(None, [knowledge.profile, outbox.profile])),
         episode_summary=knowledge.summary or clip("\n".join(outbox.episodes), _EPISODES_BYTES),
-        foresight_text=foresight_text,
         relationship_depth=round(relationship.relationship_depth, 2),
         emotional_valence=round(relationship.emotional_valence, 2),
         trust_level=round(relationship.trust_level, 2),
@@ -240,55 +345,3 @@ def _search_text(unanswered: Sequence[PromptMessage], earlier: Sequence[StoredMe
     if is_vague and theirs and unanswered[0].at - theirs[-1].at < _RECENT:
         return clip(theirs[-1].text, _SEARCH_TEXT_BYTES)
     return text
-
-
-def _relevant_facts(
-    found: Sequence[Fact], conversation: Conversation, knowledge: Knowledge
-) -> list[str]:
-    """Word the facts that add to the profile, without any from a message that is being edited."""
-    edited = conversation.redo.original if conversation.redo else None
-    facts = [
-        fact
-        for fact in found
-        if not fact.skimmed
-        and edited not in fact.sources
-        and fact.text.rstrip(".") not in knowledge.profile
-    ]
-    return [_with_dates(fact, conversation.timezone) for fact in facts[:_FACTS]]
-
-
-def _with_dates(fact: Fact, timezone: str | None) -> str:
-    remarks = []
-    if fact.replaced_by:
-        remarks.append("no longer true")
-    if fact.on:
-        remarks.append(f"on {fact.on}")
-    remarks.append(f"said {local_date(fact.at, timezone):%-d %B %Y}")
-    return f"{fact.text} ({'; '.join(remarks)})"
-
-
-def _topic(messages: Sequence[StoredMessage], *, ignored: int) -> PromptMessage | None:
-    """Choose what an outreach is about: the weightiest thing that they said of their own life.
-
-    Each outreach that they have `ignored` moves the choice one place down.
-    """
-    weighted = [
-        (len(content_words(message.text)) ** 0.5 * _TOPIC_DECAY**age, message)
-        for age, message in enumerate(_theirs_since_answered_outreach(messages))
-        if not _ABOUT_HER.search(message.text)
-    ]
-    weighted.sort(key=lambda pair: pair[0], reverse=True)
-    ranked = [message for weight, message in weighted if weight > _TOPIC_MIN_WEIGHT]
-    return budget.clipped(ranked[ignored], _MEMORY_BYTES) if ignored < len(ranked) else None
-
-
-def _theirs_since_answered_outreach(messages: Sequence[StoredMessage]) -> list[StoredMessage]:
-    """Return the user's messages since the last outreach that they answered, newest first."""
-    theirs: list[StoredMessage] = []
-    for message in reversed(messages):
-        is_outreach = message.role == "being" and not message.reply_to and not message.imported
-        if is_outreach and theirs:
-            break
-        if message.role == "user":
-            theirs.append(message)
-    return theirs

@@ -24,5 +24,5 @@ class AfterTurn:
         await self.everos.schedule_run(event.being)
         conversation = await self.transcript.conversation(event.being)
         await self.bus.publish_being_events(*being_events.of_turn(conversation, event))
-        counter = metrics.OUTREACH if event.turn.cause == "outreach" else metrics.TURNS
+        counter = metrics.TURNS if event.turn.cause == "message" else metrics.OUTREACH
         counter.add(1)

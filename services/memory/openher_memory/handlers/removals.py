@@ -11,11 +11,13 @@ from openher_memory.conversation import revisions
 from openher_memory.conversation.outcome import Outcome
 from openher_memory.conversation.state import MESSAGE_MEMORY, Conversation, StoredMessage
 from openher_memory.conversation.transcript import Transcript
-from openher_memory.derived.facts.state import Fact, Knowledge, change_of_facts
+from openher_memory.derived.facts.fact import Fact
+from openher_memory.derived.facts.state import Knowledge, change_of_facts
 from openher_memory.derived.facts.store import FactStore
 from openher_memory.derived.facts.unlearning import corrected
 from openher_memory.derived.provenance.tracing import Provenance, Removal, as_memory
 from openher_memory.handlers.commit import Committer
+from openher_memory.handlers.keeping import NO_ROOM_TO_KEEP
 from openher_memory.handlers.scrubbing import Scrubber
 from openher_models.reflex import language_of
 from openher_runtime.clock import Clock
@@ -66,6 +68,10 @@ class RemovalHandlers:
             return Corrected(**dict(as_memory(memory)))
         if isinstance(memory, StoredMessage) and memory.role != "user":
             raise Declined("conflict", "Her own words cannot be corrected. Forget or delete them.")
+        if isinstance(memory, Fact) and memory.kind == "kept":
+            view = (await self.fact_store.by_key(being.key)).view
+            if not view.has_room_to_keep(text, instead_of=memory.seq):
+                raise Declined("too_large", NO_ROOM_TO_KEEP)
         conversation, removal = await self._hide(being, command.id, instead=text)
         fact = await self._store_correction(being, conversation, memory, text, removal.since)
         await self.scrubber.scrub(being)

@@ -14,7 +14,9 @@ from openher_memory.conversation.state import Conversation, Redaction
 from openher_memory.conversation.transcript import Transcript
 from openher_memory.derived.everos.sync import EverOSSync
 from openher_memory.derived.facts.extractor import PAUSE
-from openher_memory.derived.facts.state import Fact, Knowledge
+from openher_memory.derived.facts.fact import Fact
+from openher_memory.derived.facts.finder import FactFinder
+from openher_memory.derived.facts.state import Knowledge
 from openher_memory.derived.facts.store import FactStore
 from openher_memory.derived.facts.unlearning import after_removal
 from openher_memory.derived.search.recall import Recall
@@ -38,12 +40,14 @@ class Scrubber:
     transcript: Transcript
     files: FileStore
     fact_store: FactStore
+    fact_finder: FactFinder
     recall: Recall
     everos: EverOSSync
     committer: Committer
     scrubs: Schedule
     deadlines: Schedule
     extractions: Schedule
+    reminders: Schedule
 
     async def scrub(
         self, being: Being, *, then: Callable[[Conversation], Awaitable[Outcome]] | None = None
@@ -89,6 +93,13 @@ class Scrubber:
     async def _scrub_facts(
         self, being: Being, conversation: Conversation, redaction: Redaction
     ) -> None:
+        hidden: list[str] = []
+
+        async def touched(knowledge: Knowledge) -> set[int]:
+            return await self.fact_finder.touched_by(
+                being, knowledge, deleted=redaction.deleted, hidden=hidden, ids=redaction.facts
+            )
+
         def unlearn(knowledge: Knowledge, facts: list[Fact]) -> Change[Knowledge]:
             if knowledge.revision >= conversation.revision:
                 return Change(knowledge)
@@ -97,6 +108,7 @@ class Scrubber:
                 facts,
                 from_seq=redaction.from_seq,
                 deleted=redaction.deleted,
+                hidden=hidden,
                 ids=redaction.facts,
             )
 
@@ -104,16 +116,24 @@ class Scrubber:
             fresh = Knowledge(generation=conversation.generation, revision=conversation.revision)
             await self.fact_store.clear(being, fresh)
         knowledge = await self.fact_store.by_key(being.key)
-        if knowledge.revision < conversation.revision:  # spares a repeat from reading every fact
-            knowledge = await self.fact_store.update(being, unlearn)
-        if conversation.scrubbing and knowledge.resummarised is not None:
+        if knowledge.revision < conversation.revision:
+            gone = await self.transcript.at(being, redaction.gone or ())
+            hidden += [each.id for each in gone if each.hidden]
+            knowledge = await self.fact_store.update(being, unlearn, about=touched)
+        # A summary may need writing again, the view filling, or a corrected plan its new day.
+        if conversation.scrubbing and (knowledge.is_resummarising or knowledge.facts):
             await self.extractions.set(being, self.clock() + PAUSE)
 
     async def _cancel_schedules(self, being: Being) -> None:
         """Take an erased being off the schedules, which name her, unless she is talking again."""
-        if (await self.transcript.conversation(being)).seq == 0:
+        conversation = await self.transcript.conversation(being)
+        if conversation.seq == 0:
             await self.deadlines.cancel(being)
             await self.extractions.cancel(being)
+        if not conversation.reminders:
+            await self.reminders.cancel(being)
+            if (await self.transcript.conversation(being)).reminders:  # one was set meanwhile
+                await self.reminders.set(being, self.clock())
 
 
 @dataclass(frozen=True, slots=True)

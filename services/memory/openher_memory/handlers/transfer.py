@@ -71,9 +71,16 @@ class TransferHandlers:
     async def export(self, query: Export) -> Exported:
         key = query.being.key
         outbox = await self.everos.outbox(query.being)
+        knowledge = await self.fact_store.by_key(key)
+        conversation = await self.transcript.by_key(key)
         parts = {
             "memories": [fact.public() for fact in await self.fact_store.all(key)],
-            "summary": (await self.fact_store.by_key(key)).summary,
+            "summary": knowledge.summary,
+            "themes": [
+                {"text": theme.note.text, "memories": [f"fact-{seq}" for seq in theme.merges]}
+                for theme in knowledge.view.themes
+            ],
+            "reminders": [each.public() for each in conversation.reminders],
             "everos": outbox.model_dump(include={"profile", "episodes", "found"}),
         }
         return Exported(parts=parts)

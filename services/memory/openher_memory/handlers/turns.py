@@ -8,17 +8,19 @@ from openher_contracts.bus.commands import ClaimTurn, TurnClaim
 from openher_contracts.bus.events import (
     OutreachRequested,
     TurnFailed,
+    TurnPassed,
     TurnReceived,
     TurnReplied,
 )
 from openher_contracts.bus.queries import ReadProfile
 from openher_contracts.frames import Typing
-from openher_memory.conversation import arrival, notices, turn_taking
+from openher_memory.conversation import arrival, notices, reminding, turn_taking
 from openher_memory.conversation.errors import INTERNAL, STARTED_OVER
 from openher_memory.conversation.outcome import Outcome
 from openher_memory.conversation.state import Conversation
 from openher_memory.conversation.transcript import Transcript
 from openher_memory.derived.everos.sync import EverOSSync
+from openher_memory.derived.prompt_context import ContextBuilder
 from openher_memory.handlers.commit import Committer
 from openher_memory.handlers.edits import EditHandlers
 from openher_memory.handlers.scrubbing import Scrubber
@@ -34,6 +36,7 @@ class TurnHandlers:
     clock: Clock
     transcript: Transcript
     everos: EverOSSync
+    context_builder: ContextBuilder
     committer: Committer
     scrubber: Scrubber
     edits: EditHandlers
@@ -72,6 +75,11 @@ class TurnHandlers:
         """Open a turn in which she writes first. Users who wait for a reply go before it."""
         if self.clock() >= event.expires:
             return
+        if event.for_a_plan:
+            conversation = await self.transcript.conversation(event.being)
+            in_their_zone = conversation.but(timezone=event.timezone)
+            if not await self.context_builder.owes_a_word(event.being, in_their_zone, self.clock()):
+                return
         async with self._one_outreach:  # a whole city's quiet hours can end at once
             while self.bus.is_behind():  # noqa: ASYNC110
                 await asyncio.sleep(1)
@@ -125,8 +133,17 @@ class TurnHandlers:
         return turn_taking.send_reply(conversation, event, reply)
 
     async def on_failed(self, event: TurnFailed) -> None:
+        def decide(conversation: Conversation) -> Outcome:
+            opened = conversation.open
+            if opened and opened.reminding and conversation.holds(event.turn):
+                return reminding.send_plainly(conversation, opened.reminding, self.clock())
+            return turn_taking.fail(conversation, event, self.clock())
+
+        await self.committer.commit_and_send(event.being, decide)
+
+    async def on_passed(self, event: TurnPassed) -> None:
         await self.committer.commit_and_send(
-            event.being, lambda conversation: turn_taking.fail(conversation, event, self.clock())
+            event.being, partial(turn_taking.stay_silent, event=event, now=self.clock())
         )
 
     async def give_up(self, event: TurnReceived) -> None:

@@ -1,1 +1,1 @@
-"""What she has learned of the user: facts, open loops and a summary."""
+"""Her notes: facts, wishes, open loops, episodes, her own life and a summary."""

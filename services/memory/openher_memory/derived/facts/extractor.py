@@ -1,11 +1,12 @@
 """Learns facts from a conversation in the background, once the user has paused.
 
-New messages are first skimmed by rule, which is free. Then a model reads them in batches, as often
+New messages are first skimmed, which costs no call. Then a model reads them in batches, as often
 as `pacing` allows. A result is saved only if nothing was removed while it was being worked out.
 """
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import aclosing
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
@@ -15,14 +16,18 @@ from openher_contracts.base import Being
 from openher_language.dates import local_date
 from openher_memory.conversation.state import Conversation, StoredMessage
 from openher_memory.conversation.transcript import Transcript
-from openher_memory.derived.facts import extraction, learning, pacing, selection
+from openher_memory.derived.facts import extraction, learning, note_prompt, pacing, selection
 from openher_memory.derived.facts.extraction import Extraction
-from openher_memory.derived.facts.skimming import may_tell_something, skim
-from openher_memory.derived.facts.state import Fact, Knowledge
+from openher_memory.derived.facts.fact import Fact, Finding
+from openher_memory.derived.facts.skimming import may_tell_something, skim, statements
+from openher_memory.derived.facts.state import Knowledge
 from openher_memory.derived.facts.store import FactStore, has_older_facts
+from openher_memory.derived.facts.tidier import Tidier
 from openher_memory.derived.search.recall import Recall
-from openher_models.chat.types import ChatModel, ModelError, complete
+from openher_models.chat.types import ChatModel, ChatRequest, ModelError, TextChunk, Truncated
+from openher_models.reflex import Reflex
 from openher_runtime.clock import Clock
+from openher_runtime.personas import PersonaCatalog
 from openher_runtime.schedule import Schedule
 from openher_runtime.store import Change, Store
 
@@ -48,7 +53,10 @@ class _Call(NamedTuple):
 
 
 class FactExtractor:
-    """With no `model`, it only skims. `call_timeout` is in seconds."""
+    """With no `model` it only skims, and the user's own statements stand in for facts.
+
+    `call_timeout` is in seconds.
+    """
 
     def __init__(
         self,
@@ -57,6 +65,8 @@ class FactExtractor:
         transcript: Transcript,
         fact_store: FactStore,
         recall: Recall,
+        personas: PersonaCatalog,
+        reflex: Reflex,
         model: ChatModel | None,
         call_timeout: float,
     ) -> None:
@@ -64,6 +74,9 @@ class FactExtractor:
         self._transcript = transcript
         self._fact_store = fact_store
         self._recall = recall
+        self._personas = personas
+        self._reflex = reflex
+        self._tidier = Tidier(transcript, fact_store, model, call_timeout)
         self._model = model
         self._call_timeout = call_timeout
         self.schedule = Schedule(
@@ -83,13 +96,26 @@ class FactExtractor:
         if skimmed is None:
             return
         conversation, knowledge = skimmed
+        if _needs_tidying(knowledge):
+            await self._tidier.tidy(being, knowledge)
+            await self.schedule.set(being, self._clock())
+            return
         if self._model is None or knowledge.read_through >= conversation.seq:
             return
+        unread = await self._unread(being, conversation, knowledge)
+        is_full = selection.fill_a_call(unread)
+        if (
+            not (
+                is_full or knowledge.is_resummarising or any(each.role == "user" for each in unread)
+            )
+            and len(unread) < _MAX_BATCH
+        ):
+            return  # what she writes first stays in view, and is read along with their answer
         now = self._clock()
-        if pacing.may_call(conversation, knowledge, now):
-            await self._extract_batch(being, conversation, knowledge, self._model)
+        if is_full or pacing.may_call(conversation, knowledge, now):
+            await self._extract_batch(being, conversation, knowledge, unread, self._model)
         else:
-            await self._postpone(being, conversation, pacing.next_daily_call(knowledge, now))
+            await self._postpone(being, conversation, pacing.next_free_call(knowledge, now))
 
     async def _run_after_a_pause(self, being: Being) -> None:
         await self.schedule.set(being, self._clock() + PAUSE)
@@ -124,12 +150,12 @@ class FactExtractor:
         after = max(start.skimmed, conversation.seq - _MAX_BACKLOG)
         # With one message before them, which may be her question about an open loop.
         messages = await self._transcript.after(being, max(after - 1, 0), _MAX_BATCH)
-        findings = [
-            finding
-            for message in messages
-            if message.kept and message.role == "user" and message.seq > after
-            for finding in skim(message)
+        theirs = [
+            each for each in messages if each.kept and each.role == "user" and each.seq > after
         ]
+        findings = [finding for message in theirs for finding in skim(message)]
+        if self._model is None:
+            findings += await self._statements(theirs)
         timezone = conversation.timezone
         today = local_date(self._clock(), timezone)
 
@@ -144,13 +170,28 @@ class FactExtractor:
         similar = await self._similar_facts(being, conversation, start, texts)
         return await self._fact_store.update(being, decide, about=similar)
 
+    async def _statements(self, messages: Sequence[StoredMessage]) -> list[Finding]:
+        theirs = [each for each in messages if each.role == "user"]
+        return await asyncio.to_thread(
+            lambda: [finding for each in theirs for finding in statements(each, self._reflex)]
+        )
+
+    async def _unread(
+        self, being: Being, conversation: Conversation, knowledge: Knowledge
+    ) -> list[StoredMessage]:
+        """The next messages for the model: new ones, or a summary's old ones."""
+        end = knowledge.studied if knowledge.is_resummarising else conversation.seq
+        after = max(knowledge.read_through, end - _MAX_BACKLOG)
+        return await self._transcript.after(being, after, min(_MAX_BATCH, end - after))
+
     async def _extract_batch(
-        self, being: Being, conversation: Conversation, start: Knowledge, model: ChatModel
+        self,
+        being: Being,
+        conversation: Conversation,
+        start: Knowledge,
+        unread: list[StoredMessage],
+        model: ChatModel,
     ) -> None:
-        """Have the model read the next batch: of new messages, or of a summary's old ones."""
-        end = start.studied if start.is_resummarising else conversation.seq
-        after = max(start.read_through, end - _MAX_BACKLOG)
-        unread = await self._transcript.after(being, after, min(_MAX_BATCH, end - after))
         batch = selection.next_batch(unread, failures=start.failures)
         messages = [
             each for each in batch if conversation.is_in_view(each) and each.role != "notice"
@@ -161,36 +202,48 @@ class FactExtractor:
         similar = await self._similar_facts(being, conversation, start, telling)
 
         call = _Call("skipped")
-        if telling:
+        if any(may_tell_something(each.text) for each in messages):
             known = await self._known_facts(being, start, messages, similar, through=batch[-1].seq)
             latest = await self._transcript.conversation(being)
             if latest.revision != conversation.revision:  # some of this may have been deleted
                 await self._run_after_a_pause(being)
                 return
             summary = start.summary
-            if not summary and after > start.read_through:
+            if not summary and batch[0].seq - 1 > start.read_through:
                 summary = selection.as_summary(known)
-            call = await self._ask(model, messages, known, summary)
+            request = note_prompt.request(await self._her_name(being), messages, known, summary)
+            call = await self._ask(model, request, messages)
+        if call.outcome == "answered" and not call.extracted.is_whole and not _may_go_on(start):
+            call = _Call("failed")
+        if call.outcome == "failed" and _is_last_try(start, batch):
+            log.warning("a message is passed over, and only its statements are kept")
+            call = _Call("failed", Extraction(await self._statements(messages)))
 
         texts = [finding.text for finding in call.extracted.findings]
         similar |= await self._similar_facts(being, conversation, start, texts)
+        similar.update(
+            seq
+            for each in call.extracted.findings
+            for seq in each.replaces
+            if 0 < seq <= start.facts
+        )
         knowledge = await self._save(being, start, batch, call, similar)
-        if knowledge.read_through < conversation.seq:
+        if knowledge.read_through < conversation.seq or _needs_tidying(knowledge):
             await self.schedule.set(being, self._clock() + pacing.backoff(knowledge))
+        self._recall.update_index(being)  # so that no turn waits for the new facts
+
+    async def _her_name(self, being: Being) -> str:
+        persona = (await self._personas.all(being.user)).get(being.persona)
+        return persona.name if persona else being.persona
 
     async def _ask(
-        self,
-        model: ChatModel,
-        messages: Sequence[StoredMessage],
-        known: Sequence[Fact],
-        summary: str,
+        self, model: ChatModel, request: ChatRequest, messages: Sequence[StoredMessage]
     ) -> _Call:
         try:
             # A model's own limit leaves out pauses of this process. The schedule's claim does not,
             # and the call must end before another replica takes the being over.
             async with asyncio.timeout(self._call_timeout):
-                answer = await complete(model, extraction.request(messages, known, summary))
-            extracted = extraction.parse_answer(answer, messages)
+                extracted = await _extraction_by(model, request, messages)
         except Exception as error:
             log.warning("extraction failed", exc_info=error)
             return _Call("outage" if _is_outage(error) else "failed")
@@ -215,9 +268,11 @@ class FactExtractor:
                 return Change(knowledge)
             if call.outcome == "outage":
                 return Change(knowledge.but(outages=knowledge.outages + 1))
-            is_last_try = len(batch) <= 1 and knowledge.failures + 1 >= pacing.MAX_TRIES
-            if call.outcome == "failed" and not is_last_try:
+            if call.outcome == "failed" and not _is_last_try(start, batch):
                 return Change(knowledge.but(failures=knowledge.failures + 1))
+            if not call.extracted.is_whole:  # the same batch is read again, with these as known
+                knowledge = knowledge.but(rounds=knowledge.rounds + 1, outages=0)
+                return learning.with_extracted(knowledge, facts, call.extracted)
             return learning.after_extraction(
                 knowledge, facts, call.extracted, through=batch[-1].seq
             )
@@ -262,6 +317,33 @@ class FactExtractor:
         if similar is None:  # with no index to ask, it could be any of them
             return set(range(1, knowledge.facts + 1))
         return similar
+
+
+async def _extraction_by(
+    model: ChatModel, request: ChatRequest, messages: Sequence[StoredMessage]
+) -> Extraction:
+    answer = ""
+    try:
+        async with aclosing(model.stream(request)) as chunks:
+            async for chunk in chunks:
+                if isinstance(chunk, TextChunk):
+                    answer += chunk.text
+    except Truncated:
+        return extraction.parse_beginning(answer, messages)
+    return extraction.parse_answer(answer, messages)
+
+
+def _needs_tidying(knowledge: Knowledge) -> bool:
+    return knowledge.view.needs_merging or knowledge.view.has_room_to_fill
+
+
+def _may_go_on(knowledge: Knowledge) -> bool:
+    """Whether a batch may be read once more for the facts that an answer had no room for."""
+    return not knowledge.is_resummarising and knowledge.rounds < pacing.MAX_ROUNDS
+
+
+def _is_last_try(knowledge: Knowledge, batch: Sequence[StoredMessage]) -> bool:
+    return len(batch) <= 1 and knowledge.failures + 1 >= pacing.MAX_TRIES
 
 
 def _is_outage(error: Exception) -> bool:

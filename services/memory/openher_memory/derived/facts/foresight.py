@@ -1,25 +1,36 @@
-"""Open loops: the user's plans that are still to be talked over, and when to ask. Pure."""
+"""Open loops: the user's plans and projects that are still to be talked over. Pure."""
 
 from collections.abc import Sequence
 from datetime import date, timedelta
 
 from openher_language.dates import local_date, without_times
 from openher_memory.conversation.state import StoredMessage
-from openher_memory.derived.facts.state import Fact
+from openher_memory.derived.facts.fact import Fact
 from openher_memory.derived.search.terms import share_a_word
 
-_STALE_AFTER = timedelta(days=21)
-_SOON_DAYS = 3
-_MAX_DESCRIBED = 3
-_NEAR_DAYS = {-1: "that was yesterday", 0: "that is today", 1: "that is tomorrow"}
+_STALE_AFTER = timedelta(days=21)  # its day
+_PROJECT_STALE_AFTER = timedelta(days=60)  # the user last spoke of it
+_EVENING = timedelta(hours=7)  # before midnight, from which a day's event is taken to be over
+_REST = timedelta(days=4)
 
 
-def is_open(
-    loop: Fact, messages: Sequence[StoredMessage], today: date, timezone: str | None
-) -> bool:
-    """Whether it is neither long past, nor talked over in these messages."""
-    is_stale = today - _due_on(loop, timezone) > _STALE_AFTER
-    return not is_stale and not _is_answered(loop, messages, timezone)
+def as_of(loop: Fact, messages: Sequence[StoredMessage], today: date, timezone: str | None) -> Fact:
+    """The loop once these messages are taken in: when it was last spoken of, and if it is over.
+
+    An event is over once it has been talked over. A project is not: "not really" ends nothing.
+    """
+    subject = without_times(loop.text)
+    for message in messages:
+        if message.at > loop.at and share_a_word(message.text, subject):
+            day = local_date(message.at, timezone)
+            loop = loop.but(spoken_of=max(day, loop.spoken_of or day))
+            if message.role == "user":
+                loop = loop.but(heard_of=max(day, loop.heard_of or day))
+    if loop.on is None:
+        is_over = today - last_heard_of(loop, timezone) > _PROJECT_STALE_AFTER
+    else:
+        is_over = today - loop.on > _STALE_AFTER or _is_answered(loop, loop.on, messages, timezone)
+    return loop.but(closed=True) if is_over else loop
 
 
 def open_loops(
@@ -28,65 +39,44 @@ def open_loops(
     """Those that are still open: first the dated ones, and of each kind the nearest to today."""
 
     def order(loop: Fact) -> tuple[bool, timedelta]:
-        return loop.on is None, abs(_due_on(loop, timezone) - today)
+        return loop.on is None, abs((loop.on or last_heard_of(loop, timezone)) - today)
 
-    return sorted((loop for loop in loops if is_open(loop, recent, today, timezone)), key=order)
+    updated = (as_of(loop, recent, today, timezone) for loop in loops)
+    return sorted((loop for loop in updated if not loop.closed), key=order)
 
 
 def urgency(loops: Sequence[Fact], today: date, timezone: str | None) -> float:
     """How pressing the loops are together, from 0 to 1."""
-    weights = (0.6 if _due_on(loop, timezone) <= today else 0.15 for loop in loops)
-    return min(sum(weights), 1.0)
+
+    def is_due(loop: Fact) -> bool:
+        return loop.on <= today if loop.on else has_rested(loop, today, timezone)
+
+    return min(sum(0.6 if is_due(loop) else 0.15 for loop in loops), 1.0)
 
 
-def describe(loops: Sequence[Fact], today: date, timezone: str | None) -> str:
-    """A prompt's lines for the loops that are due or nearly so, with their time as of today."""
-    lines = []
-    for loop in loops:
-        if timing := _timing(loop, today, timezone):
-            line = f"{loop.text} ({timing})"
-            if loop.skimmed:  # its text is the user's own sentence
-                line = f"On {local_date(loop.at, timezone):%-d %B} they said: {line}"
-            lines.append(line)
-    return "\n".join(lines[:_MAX_DESCRIBED])
+def last_heard_of(loop: Fact, timezone: str | None) -> date:
+    return loop.heard_of or local_date(loop.at, timezone)
 
 
-def _due_on(loop: Fact, timezone: str | None) -> date:
-    """The day from which to ask. With no date, as for a project, the day after it was told."""
-    return loop.on or local_date(loop.at, timezone) + timedelta(days=1)
+def has_rested(project: Fact, today: date, timezone: str | None) -> bool:
+    """Whether to ask how it is going: from the day after it was told, and then every few days."""
+    told = local_date(project.at, timezone)
+    if project.spoken_of and project.spoken_of > told:
+        return today - project.spoken_of >= _REST
+    return today > told
 
 
-def _is_answered(loop: Fact, messages: Sequence[StoredMessage], timezone: str | None) -> bool:
-    """Whether the user replied to her question about it once it was due, or spoke of it later."""
-    due = _due_on(loop, timezone)
+def _is_answered(
+    loop: Fact, due: date, messages: Sequence[StoredMessage], timezone: str | None
+) -> bool:
+    """Whether, once its day was over, the user spoke of it or replied to her question about it."""
     subject = without_times(loop.text)
-
-    def asks_about_it(message: StoredMessage) -> bool:
-        return (
-            message.role == "being"
-            and local_date(message.at, timezone) >= due
-            and any(mark in message.text for mark in "?？")
-            and share_a_word(message.text, subject)
-        )
-
-    for position, message in enumerate(messages):
-        if message.role != "user":
+    was_asked = False
+    for message in messages:
+        if local_date(message.at + _EVENING, timezone) <= due:
             continue
-        day = local_date(message.at, timezone)
-        if day >= due and position > 0 and asks_about_it(messages[position - 1]):
+        is_about_it = share_a_word(message.text, subject)
+        if message.role == "user" and (is_about_it or was_asked):
             return True
-        if day > due and share_a_word(message.text, subject):
-            return True
+        was_asked = is_about_it and any(mark in message.text for mark in "?？")
     return False
-
-
-def _timing(loop: Fact, today: date, timezone: str | None) -> str | None:
-    """When it is, in words. `None` if it is too early to bring it up."""
-    days = (_due_on(loop, timezone) - today).days
-    if loop.on is None:
-        return "ongoing" if days <= 0 else None
-    if days > _SOON_DAYS:
-        return None
-    if days in _NEAR_DAYS:
-        return _NEAR_DAYS[days]
-    return f"that is in {days} days" if days > 0 else f"that was {-days} days ago"

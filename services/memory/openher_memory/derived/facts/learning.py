@@ -6,14 +6,9 @@ from datetime import date
 from openher_memory.conversation.state import StoredMessage
 from openher_memory.derived.facts import foresight
 from openher_memory.derived.facts.extraction import Extraction
+from openher_memory.derived.facts.fact import Fact, Finding, with_findings
 from openher_memory.derived.facts.skimming import NAME_FACT
-from openher_memory.derived.facts.state import (
-    Fact,
-    Finding,
-    Knowledge,
-    change_of_facts,
-    with_findings,
-)
+from openher_memory.derived.facts.state import Knowledge, change_of_facts
 from openher_runtime.store import Change
 
 
@@ -26,17 +21,14 @@ def after_skimming(
     today: date,
     timezone: str | None,
 ) -> Change[Knowledge]:
-    """Add what was skimmed from `messages`, and close the loops that are answered or stale."""
+    """Add what was skimmed from `messages`, and bring the loops up to date."""
     updated = _with_one_name(with_findings(facts, findings, knowledge.facts))
     kept = [message for message in messages if message.kept]
-    finished = [
-        fact.seq
+    updated = [
+        foresight.as_of(fact, kept, today, timezone) if fact.is_loop and fact.current else fact
         for fact in updated
-        if fact.is_loop and not foresight.is_open(fact, kept, today, timezone)
     ]
-    return change_of_facts(
-        knowledge.but(skimmed=messages[-1].seq), facts, _with_closed(updated, finished)
-    )
+    return change_of_facts(knowledge.but(skimmed=messages[-1].seq), facts, updated)
 
 
 def after_extraction(
@@ -50,14 +42,21 @@ def after_extraction(
     knowledge = knowledge.but(
         failures=0,
         outages=0,
+        rounds=0,
         summary=extracted.summary or knowledge.summary,
         last_summary=(knowledge.summary, knowledge.read_through),
     )
     if knowledge.is_resummarising:
         has_caught_up = through >= knowledge.studied
         return Change(knowledge.but(resummarised=None if has_caught_up else through))
+    return with_extracted(knowledge.but(studied=through), facts, extracted)
 
-    covered = {(finding.sources[0], finding.kind) for finding in extracted.findings}
+
+def with_extracted(
+    knowledge: Knowledge, facts: Sequence[Fact], extracted: Extraction
+) -> Change[Knowledge]:
+    """Add its facts, and close the plans that it names."""
+    covered = {(each.sources[0], each.kind) for each in extracted.findings if not each.skimmed}
     superseded = [
         fact for fact in facts if fact.skimmed and (fact.sources[0], fact.kind) in covered
     ]
@@ -71,7 +70,7 @@ def after_extraction(
     ]
     updated = _with_closed(updated, [*extracted.closed, *still_closed])
     forgotten = [fact.forgotten() for fact in superseded]
-    return change_of_facts(knowledge.but(studied=through), facts, [*updated, *forgotten])
+    return change_of_facts(knowledge, facts, [*updated, *forgotten])
 
 
 def _with_one_name(facts: Sequence[Fact]) -> list[Fact]:

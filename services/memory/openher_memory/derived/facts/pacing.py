@@ -6,40 +6,43 @@ from openher_memory.conversation.state import Conversation
 from openher_memory.derived.facts.state import Knowledge
 
 MAX_TRIES = 3  # of a single message, before it is passed over
+MAX_ROUNDS = 6  # of one batch that holds more than an answer can
 
 _REPLIES_PER_CALL = 5  # which keeps the average under 2.3 calls a turn
+_MESSAGES_PER_CALL = 12  # for a user who sends many to each reply
 _IMPORTED_PER_CALL = 20
-_DAY = timedelta(days=1)
+_FREE_CALL_EVERY = timedelta(hours=6)
 _FIRST_BACKOFF = timedelta(minutes=5)
 _MAX_BACKOFF = timedelta(hours=6)
 
 
 def may_call(conversation: Conversation, knowledge: Knowledge, now: datetime) -> bool:
-    """Whether a call is left: one that messages have earned, or the day's free one.
+    """Whether a call is left: one that messages have earned, or a free one.
 
-    Writing a summary again after a removal is always allowed.
+    Writing a summary again after a removal is always allowed, and so is finishing a batch.
     """
-    if knowledge.is_resummarising or next_daily_call(knowledge, now) <= now:
+    if knowledge.is_resummarising or knowledge.rounds or next_free_call(knowledge, now) <= now:
         return True
+    messages = conversation.seq - conversation.imported
     allowance = (
-        conversation.replies // _REPLIES_PER_CALL
+        max(conversation.replies // _REPLIES_PER_CALL, messages // _MESSAGES_PER_CALL)
         + conversation.imported // _IMPORTED_PER_CALL
         + min(knowledge.failures, MAX_TRIES - 1)
     )
     return knowledge.calls < allowance
 
 
-def next_daily_call(knowledge: Knowledge, now: datetime) -> datetime:
+def next_free_call(knowledge: Knowledge, now: datetime) -> datetime:
     """When the next free call is due. It is there for the news of a user who writes little."""
     due = knowledge.next_daily_call or now
-    clock_was_set_back = due > now + _DAY
+    clock_was_set_back = due > now + _FREE_CALL_EVERY
     return now if clock_was_set_back else due
 
 
 def with_call_counted(knowledge: Knowledge, now: datetime) -> Knowledge:
-    """Use up the day's free call if it is due, and otherwise one of the allowance."""
-    if next_daily_call(knowledge, now) <= now:
-        return knowledge.but(next_daily_call=now + _DAY)
+    """Use up the free call if it is due, and otherwise one of the allowance."""
+    if next_free_call(knowledge, now) <= now:
+        return knowledge.but(next_daily_call=now + _FREE_CALL_EVERY)
     return knowledge.but(calls=knowledge.calls + 1)
 
 

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 
 from openher_contracts.messages import size
 from openher_memory.conversation.state import StoredMessage
-from openher_memory.derived.facts.extraction import excerpt
-from openher_memory.derived.facts.state import Fact
+from openher_memory.derived.facts.fact import Fact
+from openher_memory.derived.facts.note_prompt import excerpt
 from openher_memory.derived.search.terms import content_words
 
-_MESSAGES_BYTES = 9000
-_FACTS_BYTES = 6000
-_LASTING_FACTS_BYTES = 4000  # of those, the most for identity and open loops
+_MESSAGES_BYTES = 12_000
+_FACTS_BYTES = 7000  # beside those that were noted from the same messages
+_LASTING_FACTS_BYTES = 5000  # of those, the most for identity, open loops, wishes and her life
 _SUMMARY_BYTES = 4000
 # The JSON around each text.
 _MESSAGE_OVERHEAD_BYTES = 50
@@ -18,13 +18,17 @@ _FACT_OVERHEAD_BYTES = 40
 
 
 def next_batch(messages: list[StoredMessage], *, failures: int) -> list[StoredMessage]:
-    """The first messages that fit.
+    """The first messages that fit, or the first alone.
 
     From the second failure on, each halves the batch, until the message at fault stands alone.
     """
-    batch = _messages_that_fit(messages)
+    batch = _messages_that_fit(messages) or messages[:1]
     halvings = max(failures - 1, 0)
     return batch[: max(len(batch) // 2**halvings, 1)]
+
+
+def fill_a_call(messages: list[StoredMessage]) -> bool:
+    return len(_messages_that_fit(messages)) < len(messages)
 
 
 def related_facts(
@@ -37,20 +41,23 @@ def related_facts(
     words = {word for message in messages for word in content_words(message.text)}
     ids = {message.id for message in messages}
 
-    def is_skimmed_from_these(fact: Fact) -> bool:
-        return fact.skimmed and fact.sources[0] in ids
+    def is_from_these(fact: Fact) -> bool:
+        return bool(fact.sources) and fact.sources[0] in ids
 
     def priority(fact: Fact) -> tuple[bool, int, int]:
         shared_words = words.intersection(content_words(fact.text))
         return fact.seq in similar, len(shared_words), fact.seq
 
-    candidates = [fact for fact in facts if fact.current and not is_skimmed_from_these(fact)]
+    noted = [fact for fact in facts if is_from_these(fact) and not fact.skimmed]
+    candidates = [fact for fact in facts if fact.current and not is_from_these(fact)]
     ranked = sorted(candidates, key=priority, reverse=True)
     # These go first, since who the user is can change in words that share nothing with the fact.
-    lasting = [fact for fact in ranked if fact.kind == "identity" or fact.is_loop]
+    lasting = [
+        fact for fact in ranked if fact.kind in ("identity", "hers") or fact.is_loop or fact.is_wish
+    ]
     first = _facts_that_fit(lasting, _LASTING_FACTS_BYTES)
     by_seq = {fact.seq: fact for fact in [*first, *ranked]}
-    return _facts_that_fit(by_seq.values(), _FACTS_BYTES)
+    return [*_facts_that_fit(by_seq.values(), _FACTS_BYTES), *noted]
 
 
 def as_summary(facts: Sequence[Fact]) -> str:

@@ -1,26 +1,29 @@
-"""Skimming: finds the user's name and plans by rule, with no model. Pure."""
+"""Skimming: finds the user's name, plans and lasting statements with no chat model. Pure."""
 
 import re
 from collections.abc import Iterator
 from datetime import date
 
 from openher_language.dates import is_simple, local_date, period_in, without_times
-from openher_language.sentences import split_at_end_marks
+from openher_language.sentences import sentences_of, split_at_end_marks
 from openher_memory.conversation.state import StoredMessage
-from openher_memory.derived.facts.state import Finding
+from openher_memory.derived.facts.fact import Finding
 from openher_memory.derived.search.terms import content_words
+from openher_models.reflex import Reflex
 
 NAME_FACT = "Their name is "
 _FIRST_MESSAGES = 6
 _MAX_SKIMMED_CHARACTERS = 2000
 _MAX_PLAN_CHARACTERS = 200
+_MAX_STATEMENT_CHARACTERS = 300
+_MAX_SENTENCES = 40
 _NAME = re.compile(
     r"(?i:\bmy name(?: is|'s)) ([A-Z]\w+)"
     r"|(?i:^(?:hi|hey|hello)\b[^.?]{0,12}?\bi'?m) ([A-Z][a-z]+)(?:[.,!]|$)"
     r"|(?:^|[，,。！!\s])(?:我叫|我的名字[是叫])(?![你他她了个]|外卖|车)(\w{1,4})(?:[，,。！!\s]|$)"
 )
 _OWN = re.compile(r"\b(i|my|we|our)\b|我", re.I)
-_NO_PLAN = re.compile(r"\b(you|if|maybe|wish|bed|sleep)\b|[?？你]|如果|睡", re.I)
+_NO_PLAN = re.compile(r"\b(you|if|maybe|wish|bed|sleep|remind)\b|[?？你]|如果|睡|提醒", re.I)
 _UNDER_WAY = re.compile(
     r"\bi'?m (working on|building|writing|training for|preparing for)\b|我在(做|写|准备)", re.I
 )
@@ -41,14 +44,31 @@ def skim(message: StoredMessage) -> Iterator[Finding]:
     text = message.text[:_MAX_SKIMMED_CHARACTERS].replace("’", "'")
     sources = (message.id,)
     if name := _name_in(text, message.seq):
-        yield Finding(f"{NAME_FACT}{name}", "identity", sources, message.at, skimmed=True)
+        yield Finding(f"{NAME_FACT}{name}", "identity", sources, message.at, weight=4, skimmed=True)
     today = local_date(message.at, message.timezone)
     for piece in split_at_end_marks(text):
         sentence = piece.strip()
         if _may_be_a_plan(sentence):
             day = _day_ahead(sentence, today)
-            if day or _UNDER_WAY.search(sentence):
-                yield Finding(sentence, "plan", sources, message.at, on=day, skimmed=True)
+            ongoing = bool(_UNDER_WAY.search(sentence))
+            if day or ongoing:
+                yield Finding(
+                    sentence, "plan", sources, message.at, on=day, ongoing=ongoing, skimmed=True
+                )
+
+
+def statements(message: StoredMessage, reflex: Reflex) -> Iterator[Finding]:
+    """Yield the user's sentences that will still matter, to stand in for facts. Blocking."""
+    skimmed = {finding.text for finding in skim(message)}
+    for piece in sentences_of(message.text)[:_MAX_SENTENCES]:
+        sentence = " ".join(piece.split())
+        is_whole = len(sentence) <= _MAX_STATEMENT_CHARACTERS
+        if is_whole and sentence not in skimmed and content_words(sentence):
+            found = reflex.statement(sentence)
+            if found == "wish":
+                yield Finding(sentence, "wish", (message.id,), message.at, skimmed=True)
+            elif found and not sentence.endswith(("?", "？")):
+                yield Finding(sentence, "fact", (message.id,), message.at, skimmed=True)
 
 
 def _name_in(text: str, seq: int) -> str | None:

@@ -1,104 +1,54 @@
-"""Facts about the user, and how new ones join them. Pure."""
+"""Her knowledge: what a turn needs of the facts, and how far note-taking has come. Pure."""
 
-from collections.abc import Callable, Iterable, Sequence
-from datetime import date
-from functools import cache
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
 
 from pydantic import AwareDatetime
 
-from openher_contracts.memories import Memory
 from openher_contracts.messages import size
-from openher_memory.derived.search.terms import plain_words
-from openher_runtime.store import Change, Document, Entry
+from openher_memory.derived.facts import view as views
+from openher_memory.derived.facts.fact import Fact
+from openher_memory.derived.facts.view import View
+from openher_runtime.store import Change, Document
 
 _PROFILE_BYTES = 1500
-_MAX_LOOPS = 12
-_MAX_SOURCES = 8
-_MAX_OUTDATED = 100
-_MAX_STANDING = 100  # of each group: identity, open loops and replaced facts
+_MAX_LOOPS = 24
+_MAX_DROPPED = 24
+_MAX_STANDING = 100  # of each group: identity, open loops and wishes
+_MAX_RECENT = 20  # of each group: episodes and her own life
 _EDITIONS_KEPT = 16
-
-Kind = Literal["identity", "fact", "plan"]
-
-
-class Fact(Entry):
-    """Something that she knows of the user. A forgotten one keeps its seq, with no text."""
-
-    text: str
-    kind: Kind = "fact"
-    sources: tuple[str, ...] = ()  # the ids of the messages that told it
-    at: AwareDatetime  # when they said it
-    on: date | None = None  # when it happens, if they said so
-    replaced_by: int | None = None  # the seq of the fact that made it untrue
-    closed: bool = False  # of a plan: it has been talked over
-    since: int = 0  # of a correction, which has no sources: the seq at which its subject came up
-    skimmed: bool = False  # found by rule, until a model has read its message
-
-    def forgotten(self) -> "Fact":
-        return Fact(seq=self.seq, id=self.id, text="", at=self.at)
-
-    @property
-    def current(self) -> bool:
-        return bool(self.text) and self.replaced_by is None
-
-    @property
-    def is_loop(self) -> bool:
-        """Whether it is an open loop: a plan that has not been talked over."""
-        return self.kind == "plan" and not self.closed
-
-    def public(self) -> Memory:
-        kind: Literal["past", "plan", "fact"] = "fact"
-        if self.replaced_by:
-            kind = "past"
-        elif self.is_loop:
-            kind = "plan"
-        return Memory(
-            id=self.id, kind=kind, text=self.text, sources=self.sources, at=self.at, on=self.on
-        )
-
-
-class Finding(NamedTuple):
-    """A fact that is not yet stored."""
-
-    text: str
-    kind: Kind
-    sources: tuple[str, ...]
-    at: AwareDatetime
-    on: date | None = None
-    replaces: tuple[int, ...] = ()  # the seqs of the facts that it makes untrue
-    skimmed: bool = False
-    imported: bool = False  # its message was imported
+_MAX_LISTED = 100  # facts that one edition changed
 
 
 class Knowledge(Document):
-    """What a turn needs of her facts, kept small, and how far learning has come.
-
-    The facts themselves are in its log.
-    """
+    """The facts themselves are in its log."""
 
     generation: int = 0  # the conversation's
     revision: int = 0  # the conversation's, as last scrubbed
     edition: int = 0  # rises when the facts change
     facts: int = 0  # how many were ever stored
 
-    profile: str = ""  # who the user is: the newest identity facts
+    view: View = View()
+    has_view: bool = False  # a release that had none stored these facts
+    profile: str = ""  # who the user is, for the critic: the newest identity facts
     summary: str = ""
     last_summary: tuple[str, int] = ("", 0)  # the one before, and the seq up to which it went
     loops: tuple[Fact, ...] = ()  # the newest open loops
-    outdated: tuple[str, ...] = ()  # the ids of the messages behind facts that have been replaced
-    # The seqs of the facts that make up `profile`, `loops` and `outdated`, and of those that would
-    # move up if some were removed. So those fields can be worked out without reading every fact.
+    dropped: tuple[Fact, ...] = ()  # the wishes that she never raise a subject
+    # The seqs of the facts that make up `profile`, `loops`, `dropped` and the view's episodes and
+    # threads, and of those that would move up if some were removed. So those fields can be worked
+    # out without reading every fact.
     standing: tuple[int, ...] = ()
-    unchanged: tuple[int, ...] = ()  # for each recent edition, the seq up to which no text changed
+    # For each recent edition, the seqs of the facts that it changed, unless they were very many.
+    changes: tuple[tuple[int, ...] | None, ...] = ()
 
     skimmed: int = 0  # the seq of the last message that was skimmed
     studied: int = 0  # the seq of the last message that a model has read for facts
     resummarised: int | None = None  # while the summary is written again: how far it has come
-    calls: int = 0  # to the model, not counting each day's free one
-    next_daily_call: AwareDatetime | None = None
+    calls: int = 0  # to the model, not counting the free ones
+    next_daily_call: AwareDatetime | None = None  # when the next free one is due
     failures: int = 0  # answers in a row that were refused or unreadable
     outages: int = 0  # calls in a row that got no answer
+    rounds: int = 0  # answers in a row that had more to note than fitted
 
     @property
     def is_resummarising(self) -> bool:
@@ -110,54 +60,21 @@ class Knowledge(Document):
         """The seq up to which the summary goes."""
         return self.studied if self.resummarised is None else self.resummarised
 
-    def unchanged_since(self, edition: int) -> int:
-        """The seq up to which every fact's text is as it was in that edition."""
+    @property
+    def lacks_view(self) -> bool:
+        return bool(self.facts) and not self.has_view
+
+    def changed_since(self, edition: int) -> set[int] | None:
+        """The seqs of the facts that differ from that edition's. `None` if it could be any."""
         behind = self.edition - edition
-        return min(self.unchanged[-behind:]) if 0 < behind <= len(self.unchanged) else 0
-
-
-def with_findings(facts: Sequence[Fact], findings: Sequence[Finding], count: int) -> list[Fact]:
-    """The facts with the findings added. `count` is how many facts were ever stored.
-
-    A finding that repeats a fact only gives it another source.
-    """
-    by_seq = {fact.seq: fact for fact in facts}
-    words_of = cache(plain_words)
-    for finding in findings:
-        if repeated := _repeated_by(finding, by_seq.values(), words_of):
-            sources = tuple(dict.fromkeys((*repeated.sources, *finding.sources)))
-            fact = repeated.but(sources=sources[:_MAX_SOURCES])
-        else:
-            count += 1
-            fact = Fact(seq=count, id=f"fact-{count}", **finding._asdict())
-        by_seq[fact.seq] = fact
-        for seq in finding.replaces:
-            old = by_seq.get(seq)
-            if old is None or seq == fact.seq:
-                continue
-            if finding.imported and finding.at < old.at:  # what she knew already is the newer
-                by_seq[fact.seq] = fact.but(replaced_by=old.seq)
-            else:
-                by_seq[old.seq] = old.but(replaced_by=old.replaced_by or fact.seq)
-    return list(by_seq.values())
-
-
-def _repeated_by(
-    finding: Finding, facts: Iterable[Fact], words_of: Callable[[str], list[str]]
-) -> Fact | None:
-    """The current fact with the same day and the same words.
-
-    Every word counts, and their order: any one of them may turn a fact into its opposite.
-    """
-    for fact in facts:
-        if (
-            fact.current
-            and fact.seq not in finding.replaces
-            and fact.on == finding.on
-            and words_of(fact.text) == words_of(finding.text)
-        ):
-            return fact
-    return None
+        if not 0 <= behind <= len(self.changes):
+            return None
+        changed: set[int] = set()
+        for seqs in self.changes[len(self.changes) - behind :]:
+            if seqs is None:
+                return None
+            changed.update(seqs)
+        return changed
 
 
 def change_of_facts(
@@ -174,28 +91,40 @@ def change_of_facts(
     ]
     if not changed:
         return Change(knowledge)
-    reworded = [fact for fact in changed if fact.seq not in old or old[fact.seq].text != fact.text]
-    unchanged_through = min([knowledge.facts, *(fact.seq - 1 for fact in reworded)])
-
-    newest = sorted((fact for fact in after if fact.text), key=lambda fact: fact.at, reverse=True)
-    identity = [fact for fact in newest if fact.kind == "identity" and fact.current]
-    loops = [fact for fact in newest if fact.is_loop and fact.current]
-    replaced = [fact for fact in newest if fact.replaced_by and fact.sources]
-    standing = identity[:_MAX_STANDING] + loops[:_MAX_STANDING] + replaced[:_MAX_STANDING]
+    seqs = tuple(fact.seq for fact in changed)
+    listed = seqs if len(seqs) <= _MAX_LISTED else None
     knowledge = knowledge.but(
         edition=knowledge.edition + 1,
-        facts=max(knowledge.facts, *(fact.seq for fact in changed)),
+        facts=max(knowledge.facts, *seqs),
+        changes=(*knowledge.changes, listed)[-_EDITIONS_KEPT:],
+    )
+    return Change(
+        with_view(knowledge, views.updated(knowledge.view, before, after), after), changed
+    )
+
+
+def with_view(knowledge: Knowledge, view: View, facts: Sequence[Fact]) -> Knowledge:
+    """The knowledge with that view, and with all else that is worked out from the facts."""
+    newest = sorted(
+        (fact for fact in facts if fact.current), key=lambda fact: (fact.at, fact.seq), reverse=True
+    )
+    identity = [fact for fact in newest if fact.kind == "identity"][:_MAX_STANDING]
+    loops = [fact for fact in newest if fact.is_loop][:_MAX_STANDING]
+    wishes = [fact for fact in newest if fact.is_wish][:_MAX_STANDING]
+    episodes = [fact for fact in newest if fact.kind == "episode"][:_MAX_RECENT]
+    hers = [fact for fact in newest if fact.kind == "hers"][:_MAX_RECENT]
+    return knowledge.but(
+        view=view,
+        has_view=True,
         profile=_profile(identity),
         loops=tuple(loops[:_MAX_LOOPS]),
-        outdated=tuple(id for fact in replaced for id in fact.sources)[:_MAX_OUTDATED],
-        standing=tuple(fact.seq for fact in standing),
-        unchanged=(*knowledge.unchanged, unchanged_through)[-_EDITIONS_KEPT:],
+        dropped=tuple(fact for fact in wishes if fact.kind == "drop")[:_MAX_DROPPED],
+        standing=tuple(fact.seq for fact in (*identity, *loops, *wishes, *episodes, *hers)),
     )
-    return Change(knowledge, changed)
 
 
 def _profile(newest_first: Sequence[Fact]) -> str:
-    """The newest facts that fit, oldest first. The rest are recalled when they are relevant."""
+    """The newest facts that fit, oldest first."""
     profile = ""
     for fact in newest_first:
         if size(profile + fact.text) < _PROFILE_BYTES:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from openher_language.dates import is_simple, local_date, period_in
-from openher_memory.derived.facts.state import Fact, Knowledge, change_of_facts
+from openher_memory.derived.facts.fact import Fact
+from openher_memory.derived.facts.state import Knowledge, change_of_facts
 from openher_runtime.store import Change
 
 
@@ -14,10 +15,12 @@ def after_removal(
     *,
     from_seq: int,
     deleted: Sequence[str],
+    hidden: Sequence[str] = (),
     ids: Sequence[str] = (),
 ) -> Change[Knowledge]:
     """Remove the facts `ids`, those learned from `deleted` messages, and any summary of either.
 
+    An episode, or a thread of her life, goes with any message of its own that she no longer sees.
     A summary does not say where its words came from. It goes back to one from before `from_seq`,
     or to none, and is written again from there.
     """
@@ -29,16 +32,27 @@ def after_removal(
         knowledge = knowledge.but(
             summary=summary, last_summary=(summary, through), resummarised=through
         )
-    return change_of_facts(knowledge, facts, _without(facts, set(deleted), ids))
+    removed = removed_among(facts, deleted=deleted, hidden=hidden, ids=ids)
+    return change_of_facts(knowledge, facts, _without(facts, removed, set(deleted)))
 
 
-def _without(facts: Sequence[Fact], deleted: set[str], ids: Sequence[str]) -> list[Fact]:
-    """A fact goes with the last message that told it, and what it replaced is true again."""
-    removed = {
-        fact.seq: fact
-        for fact in facts
-        if fact.id in ids or (fact.sources and deleted.issuperset(fact.sources))
-    }
+def removed_among(
+    facts: Sequence[Fact], *, deleted: Sequence[str], hidden: Sequence[str], ids: Sequence[str]
+) -> dict[int, Fact]:
+    """Those that a removal takes, by seq. Most facts go with the last message that told them."""
+    gone = set(deleted)
+    unseen = gone.union(hidden)
+
+    def is_removed(fact: Fact) -> bool:
+        if fact.kind in ("episode", "hers") and not unseen.isdisjoint(fact.sources):
+            return True
+        return fact.id in ids or (bool(fact.sources) and gone.issuperset(fact.sources))
+
+    return {fact.seq: fact for fact in facts if is_removed(fact)}
+
+
+def _without(facts: Sequence[Fact], removed: dict[int, Fact], deleted: set[str]) -> list[Fact]:
+    """What a removed fact had replaced is true again."""
 
     def what_remains(fact: Fact) -> Fact:
         if fact.seq in removed:
@@ -62,7 +76,13 @@ def corrected(
 
     Unless their language is `readable`, they may name any day, so the old date is dropped.
     """
-    reworded = fact.but(text=text, sources=(), skimmed=False)
+    reworded = fact.but(text=text, sources=(), skimmed=False, matters=())
+    if fact.kind == "drop":  # its subject is known by those of its words that are still there
+        reworded = reworded.but(
+            matters=tuple(each for each in fact.matters if each.casefold() in text.casefold())
+        )
+    if fact.kind in ("episode", "kept", "wish", "drop"):  # these have no day but their own
+        return reworded
     said_on = local_date(fact.at, timezone)
     if readable and period_in(fact.text, said_on) == period_in(text, said_on):
         return reworded
@@ -70,5 +90,5 @@ def corrected(
     period = period_in(text, today) if is_simple(text) else None
     if period is None:
         return reworded.but(at=now, on=None)
-    day = period.last if fact.kind == "plan" else period.first
+    day = period.last if fact.kind in ("plan", "hers") else period.first
     return reworded.but(at=now, on=day, closed=fact.closed and day < today)

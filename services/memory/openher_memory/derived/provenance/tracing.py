@@ -11,13 +11,14 @@ import numpy as np
 from openher_contracts.base import Being
 from openher_contracts.memories import Memory
 from openher_language.sentences import sentences_of
-from openher_memory.conversation import notices, revisions
+from openher_memory.conversation import notices, reminders, revisions
 from openher_memory.conversation.outcome import Outcome
-from openher_memory.conversation.state import Conversation, StoredMessage
+from openher_memory.conversation.state import Conversation, StoredMessage, StoredReminder
 from openher_memory.conversation.transcript import Transcript
-from openher_memory.derived.facts.state import Fact
-from openher_memory.derived.facts.store import FactStore
+from openher_memory.derived.facts.fact import Fact
+from openher_memory.derived.facts.finder import FactFinder
 from openher_memory.derived.provenance.echoes import CUT, Echo, EchoFinder, Removed
+from openher_memory.derived.provenance.removed_text import RemovedText
 from openher_memory.derived.search.recall import Recall
 from openher_memory.derived.search.terms import content_words, plain_words, stem, telling_words
 from openher_models.encoder import Encoder
@@ -34,17 +35,27 @@ class Removal(NamedTuple):
     related: list[Memory]  # left alone, though they may hold the same thing
     since: int  # the seq from which she could have known it
     reworded: bool = False  # some that the user can see have lost a sentence
+    text: RemovedText | None = None
 
     def redact(self, conversation: Conversation) -> Outcome:
+        doomed = [each.id for each in conversation.reminders if self._takes(each)]
+        conversation = reminders.without(conversation, doomed)
         return revisions.redact(
             conversation, self.changed, facts=self.facts, since=self.since, reworded=self.reworded
         )
+
+    def _takes(self, reminder: StoredReminder) -> bool:
+        """A reminder goes with all of its messages, or with any if it has the removed words."""
+        gone = [each for each in self.changed if each.id in reminder.sources and not each.kept]
+        if sum(each.deleted for each in gone) == len(reminder.sources) > 0:
+            return True
+        return bool(gone and self.text and self.text.stems_in(reminder.text))
 
 
 @dataclass(frozen=True, slots=True)
 class Provenance:
     transcript: Transcript
-    fact_store: FactStore
+    fact_finder: FactFinder
     recall: Recall
     encoder: Encoder | None
 
@@ -55,7 +66,8 @@ class Provenance:
         since = min(each.seq for each in messages)
         text = "\n".join(each.text for each in messages if each.role != "notice")
         finder = await self._trace(being, Removed(text, messages, since))
-        borrowers = await self._borrowers(being, finder, await self.fact_store.all(being.key))
+        facts = await self.fact_finder.near(being, words=finder.removed_text.words, message_ids=[])
+        borrowers = await self._borrowers(being, finder, facts)
         echoes = await self._echoes(being, finder, borrowers.values())
         hers = [_after_deletion(echo) for echo in echoes]
         reworded = any(
@@ -76,6 +88,7 @@ class Provenance:
             related=related,
             since=since,
             reworded=reworded,
+            text=finder.removed_text,
         )
 
     async def of_forgetting(
@@ -87,10 +100,13 @@ class Provenance:
         """
         removed = await self._removed_with(being, memory, instead)
         finder = await self._trace(being, removed)
-        others = [each for each in await self.fact_store.all(being.key) if each.id != memory.id]
+        source_ids = {each.id for each in removed.sources}
+        near = await self.fact_finder.near(
+            being, words=finder.removed_text.words, message_ids=[*source_ids]
+        )
+        others = [each for each in near if each.id != memory.id]
         borrowers = await self._borrowers(being, finder, others)
         echoes = await self._echoes(being, finder, borrowers.values())
-        source_ids = {each.id for each in removed.sources}
         siblings = [each for each in others if not source_ids.isdisjoint(each.sources)]
         if isinstance(memory, Fact):  # another fact from its message stays, unless it only quotes
             doomed = [each for each in siblings if each.skimmed and each.text in removed.text]
@@ -109,6 +125,7 @@ class Provenance:
             facts=[each.id for each in doomed] + list(borrowers),
             related=await self._related(being, finder, [*alike, *borrowers.values()]),
             since=removed.since,
+            text=finder.removed_text,
         )
 
     async def _removed_with(
@@ -159,12 +176,11 @@ class Provenance:
         )
         found = {}
         for fact in suspects:
-            source = await self.transcript.find(being, fact.sources[0])
-            if (
-                source
-                and source.seq > finder.since
-                and finder.is_borrowed_by(fact.text, source.text)
-            ):
+            is_episode = fact.kind == "episode"  # which is from all of its messages together
+            source = await self.transcript.find(being, fact.sources[-1 if is_episode else 0])
+            if source is None or source.seq <= finder.since:
+                continue
+            if finder.is_borrowed_by(fact.text, source.text if source.role == "user" else ""):
                 found[fact.id] = source
         return found
 
@@ -174,7 +190,8 @@ class Provenance:
         """Return the finder's echoes, with her replies to messages about the removed text."""
         echoes = {echo.message.id: echo for echo in finder.echoes}
         for message in on_the_subject:
-            reply = None if message.imported else await self.transcript.reply_to(being, message)
+            is_answered = message.role == "user" and not message.imported
+            reply = await self.transcript.reply_to(being, message) if is_answered else None
             if reply and reply.kept:
                 unquoted = echoes[reply.id].unquoted if reply.id in echoes else reply.text
                 echoes[reply.id] = Echo(reply, spoken=True, unquoted=unquoted)

@@ -2,11 +2,13 @@
 
 It is derived from the store, so a file that is damaged or out of date is just built again.
 Messages and facts share its tables: a message's row is its seq, and a fact's is minus its seq.
+A fact has a vector for its text and one for each occasion on which it matters, end to end.
 """
 
+import json
 import shutil
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +19,15 @@ from openher_contracts.base import digest
 from openher_memory.derived.search.index_cache import CachedFacts, CachedIndex, IndexCache
 from openher_memory.derived.search.index_files import IndexFiles
 from openher_memory.derived.search.question import Question
-from openher_memory.derived.search.ranking import TRAITS, Array, Hit, rank_facts, rank_messages
+from openher_memory.derived.search.ranking import (
+    TRAITS,
+    Array,
+    FactsWanted,
+    Hit,
+    closeness_of_facts,
+    rank_facts,
+    rank_messages,
+)
 from openher_memory.derived.search.terms import spaced
 from openher_memory.derived.search.vectors import cosines, pack
 from openher_models.local_embeddings import Embedding
@@ -29,6 +39,8 @@ CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(
 CREATE TABLE IF NOT EXISTS items (row INTEGER PRIMARY KEY, traits BLOB, vector BLOB);
 CREATE TABLE IF NOT EXISTS names (name TEXT PRIMARY KEY, is_user);
 CREATE TABLE IF NOT EXISTS speakers (row INTEGER PRIMARY KEY, name TEXT);
+CREATE TABLE IF NOT EXISTS links (link TEXT, seq INTEGER, PRIMARY KEY (link, seq)) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS links_by_fact ON links (seq);
 CREATE TABLE IF NOT EXISTS progress (talk, revision, seq, facts);
 INSERT OR IGNORE INTO progress (rowid, talk, revision, seq, facts) VALUES (1, '', 0, 0, 0);
 """
@@ -61,7 +73,7 @@ class IndexEntry(NamedTuple):
 
     row: int
     text: str
-    vector: Embedding | None
+    vectors: Sequence[Embedding]
     traits: bytes = b""  # of a message: one record of `TRAITS`
     speaker: Speaker | None = None
 
@@ -69,7 +81,7 @@ class IndexEntry(NamedTuple):
 class SearchResult(NamedTuple):
     """Each list has the best first."""
 
-    fact_seqs: list[int]
+    facts: list[Hit]
     messages: list[Hit]
 
 
@@ -104,10 +116,28 @@ class Indexes:
             names = db.execute("SELECT * FROM names LIMIT ?", [_MAX_NAMES])
             return {name: bool(is_user) for name, is_user in names}
 
-    def fact_texts(self, key: str, after: int = 0) -> dict[int, str]:
-        """The facts past seq `after`, by seq, with their texts as `spaced` left them."""
+    def fact_texts(self, key: str, seqs: Collection[int] | None = None) -> dict[int, str]:
+        """Those facts, or all, by seq, with their texts as `spaced` left them."""
+        sql = "SELECT -rowid, text FROM words WHERE rowid"
         with self._files.open(key) as db:
-            return dict(db.execute("SELECT -rowid, text FROM words WHERE rowid < ?", [-after]))
+            if seqs is None:
+                return dict(db.execute(f"{sql} < 0"))
+            return dict(
+                db.execute(f"{sql} IN (SELECT -value FROM json_each(?))", [json.dumps([*seqs])])
+            )
+
+    def facts_with(
+        self, key: str, links: Sequence[str], terms: Sequence[str] = ()
+    ) -> tuple[Progress, set[int]]:
+        """The seqs of the facts that have any of the links or terms, as of that progress."""
+        linked = "SELECT seq FROM links WHERE link IN (SELECT value FROM json_each(?))"
+        worded = "SELECT -rowid FROM words WHERE words MATCH ? AND rowid < 0"
+        with self._files.open(key) as db:
+            db.execute("BEGIN")
+            seqs = {seq for (seq,) in db.execute(linked, [json.dumps(links)])}
+            for term in terms:
+                seqs.update(seq for (seq,) in db.execute(worded, [term]))
+            return _read_progress(db), seqs
 
     def write(
         self,
@@ -117,8 +147,9 @@ class Indexes:
         *,
         add: Sequence[IndexEntry] = (),
         remove: Sequence[int] = (),
+        links: Mapping[int, Sequence[str]] | None = None,
     ) -> None:
-        """Remove rows, add items and record the progress, all at once.
+        """Remove rows, add items, replace facts' `links` and record the progress, all at once.
 
         It raises `IndexConflict`, and changes nothing, unless the index is still at `before`.
         """
@@ -135,6 +166,7 @@ class Indexes:
             if remove:
                 _remove(db, remove)
             _add(db, add)
+            _replace_links(db, links or {})
             db.execute("UPDATE progress SET (talk, revision, seq, facts) = (?, ?, ?, ?)", after)
         if remove:
             self._files.overwrite_free_space(key)
@@ -159,8 +191,9 @@ class Indexes:
         close: float,
         through: int,
         limit: int,
+        facts_wanted: FactsWanted,
     ) -> SearchResult:
-        """Find up to `limit` facts, and as many of the messages up to seq `through`.
+        """Find facts, and up to `limit` of the messages up to seq `through`.
 
         `vector` is the question's, and `close` the cosine above which another is close to it.
         """
@@ -177,7 +210,7 @@ class Indexes:
                 dimensions=0 if vector is None else len(vector),
             )
         return SearchResult(
-            _best_facts(facts, matches, vector, close=close, limit=limit),
+            _best_facts(facts, matches, vector, facts_wanted, close=close),
             _best_messages(
                 cached, matches, vector, question, close=close, through=through, limit=limit
             ),
@@ -196,14 +229,17 @@ def _best_facts(
     facts: CachedFacts,
     matches: Sequence[Array],
     vector: Embedding | None,
+    wanted: FactsWanted,
     *,
     close: float,
-    limit: int,
-) -> list[int]:
-    closeness = None if vector is None else cosines(facts.vectors, vector)
+) -> list[Hit]:
+    if len(facts.rows) == 0:
+        return []
+    closeness = None
+    if vector is not None:
+        closeness = closeness_of_facts(cosines(facts.vectors, vector), facts.starts)
     positions = [np.flatnonzero(np.isin(facts.rows, rows[rows < 0])) for rows in matches]
-    best = rank_facts(len(facts.rows), positions, closeness, close)[:limit]
-    return [-int(row) for row in facts.rows[best]]
+    return rank_facts(-facts.rows, positions, closeness, wanted, close=close)
 
 
 def _best_messages(
@@ -237,10 +273,7 @@ def _rows_matching(db: sqlite3.Connection, term: str) -> Array:
 
 
 def _add(db: sqlite3.Connection, items: Sequence[IndexEntry]) -> None:
-    rows = [
-        (item.row, item.traits, None if item.vector is None else pack(item.vector))
-        for item in items
-    ]
+    rows = [(item.row, item.traits, b"".join(map(pack, item.vectors)) or None) for item in items]
     added = db.executemany("INSERT OR IGNORE INTO items VALUES (?, ?, ?)", rows).rowcount
     if added < len(rows):  # the only sign of a rival batch of facts, which may leave no progress
         raise IndexConflict
@@ -249,6 +282,12 @@ def _add(db: sqlite3.Connection, items: Sequence[IndexEntry]) -> None:
     db.executemany("INSERT OR IGNORE INTO names VALUES (?, ?)", speakers.values())
     names = [(row, speaker.name) for row, speaker in speakers.items()]
     db.executemany("INSERT INTO speakers VALUES (?, ?)", names)
+
+
+def _replace_links(db: sqlite3.Connection, links: Mapping[int, Sequence[str]]) -> None:
+    db.executemany("DELETE FROM links WHERE seq = ?", [(seq,) for seq in links])
+    pairs = [(link, seq) for seq, each in links.items() for link in each]
+    db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?)", pairs)
 
 
 def _remove(db: sqlite3.Connection, rows: Sequence[int]) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -9,6 +10,7 @@ import structlog
 
 from openher_memory.conversation.state import Conversation, StoredMessage
 from openher_memory.conversation.transcript import Transcript
+from openher_memory.derived.facts.fact import Fact
 from openher_memory.derived.facts.store import FactStore
 from openher_memory.derived.search.index import (
     IndexConflict,
@@ -17,6 +19,7 @@ from openher_memory.derived.search.index import (
     Progress,
     Speaker,
 )
+from openher_memory.derived.search.links import links_of
 from openher_memory.derived.search.ranking import traits_of
 from openher_memory.derived.search.terms import spaced
 from openher_memory.derived.search.vectors import embed
@@ -27,7 +30,7 @@ from openher_runtime.tasks import KeyedLocks, SerialExecutor
 
 # How many are indexed in one step, which a removal may have to wait for.
 _MESSAGES_PER_STEP = 64
-_FACTS_PER_STEP = 256
+_FACTS_PER_STEP = 100
 _MAX_QUICK_WRITE = 28  # messages: writing more is worth a trip to a thread
 
 log = structlog.get_logger()
@@ -113,7 +116,7 @@ class Indexer:
                 progress = await self._follow_redactions(key, conversation, progress)
             if progress is None:
                 progress = Progress(conversation.pseudonym, conversation.revision)
-            if conversation.seq == 0:
+            if conversation.seq == 0 and not (await self._fact_store.by_key(key)).facts:
                 return False
             if progress.seq < conversation.seq:
                 await self._index_messages(key, progress)
@@ -165,27 +168,47 @@ class Indexer:
         knowledge = await self._fact_store.by_key(key)
         if knowledge.edition == progress.edition:
             return False
-        after = knowledge.unchanged_since(progress.edition)
-        texts = {fact.seq: fact.text for fact in await self._fact_store.all(key, after)}
-        indexed = await self._executor.run(partial(self._indexes.fact_texts, key, after), slow=True)
-        stale = {seq for seq, text in indexed.items() if text != spaced(texts.get(seq, ""))}
-        missing = [seq for seq in texts if seq not in indexed or seq in stale]
+        changed = knowledge.changed_since(progress.edition)
+        if changed is None:
+            found = await self._fact_store.all(key)
+        else:
+            found = await self._fact_store.at(key, changed)
+        facts = {fact.seq: fact for fact in found if fact.text}
+        indexed = await self._executor.run(
+            partial(self._indexes.fact_texts, key, changed), slow=True
+        )
+        stale = {
+            seq
+            for seq, text in indexed.items()
+            if seq not in facts or text != spaced(facts[seq].all_words)
+        }
+        missing = [fact for seq, fact in facts.items() if seq not in indexed or seq in stale]
 
-        batch = missing[:limit]
         has_more = len(missing) > limit
-        vectors = await embed(self._embedding_model, [texts[seq] for seq in batch])
+        links: dict[int, Sequence[str]] = dict.fromkeys(stale, ())
+        if not has_more:
+            links |= {seq: links_of(fact) for seq, fact in facts.items()}
         write = partial(
             self._indexes.write,
             key,
             progress,
             progress if has_more else progress._replace(edition=knowledge.edition),
-            add=[
-                IndexEntry(-seq, texts[seq], each) for seq, each in zip(batch, vectors, strict=True)
-            ],
+            add=await self._fact_entries(missing[:limit]),
             remove=[-seq for seq in stale],
+            links=links,
         )
         await self._executor.run(write, slow=True)
         return has_more
+
+    async def _fact_entries(self, facts: Sequence[Fact]) -> list[IndexEntry]:
+        texts = [text for fact in facts for text in (fact.text, *fact.matters)]
+        vectors = dict(zip(texts, await embed(self._embedding_model, texts), strict=True))
+        return [
+            IndexEntry(
+                -fact.seq, fact.all_words, _known(*map(vectors.get, (fact.text, *fact.matters)))
+            )
+            for fact in facts
+        ]
 
     async def _delete(self, key: str) -> None:
         await self._executor.run(partial(self._indexes.delete, key))
@@ -195,8 +218,14 @@ def _searchable_text(message: StoredMessage) -> str:
     return message.text if message.kept else ""
 
 
+def _known(*vectors: Embedding | None) -> list[Embedding]:
+    return [each for each in vectors if each is not None]
+
+
 def _entry(message: StoredMessage, vector: Embedding | None) -> IndexEntry:
     speaker = None
     if message.name and message.kept:
         speaker = Speaker(message.name, is_user=message.role == "user")
-    return IndexEntry(message.seq, _searchable_text(message), vector, traits_of(message), speaker)
+    return IndexEntry(
+        message.seq, _searchable_text(message), _known(vector), traits_of(message), speaker
+    )

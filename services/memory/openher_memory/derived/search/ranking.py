@@ -9,7 +9,7 @@ position's cosine with the query, and `close` is the cosine above which two text
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,6 +49,12 @@ class Hit(NamedTuple):
     direct: bool  # relevant in itself, and not only through the messages around it
 
 
+class FactsWanted(NamedTuple):
+    limit: int
+    but: Collection[int] = ()  # the seqs of those that she has in view already
+    however_far: bool = False  # what matters is often not alike, so the nearest come regardless
+
+
 class _Sittings:
     """Divides messages, given by their times, at each long pause."""
 
@@ -85,15 +91,28 @@ def traits_of(message: StoredMessage) -> bytes:
     return np.array(traits, TRAITS).tobytes()
 
 
+def closeness_of_facts(cosines: Array, starts: Array) -> Array:
+    """For each fact, that of the nearest of its vectors, which begin at `starts`."""
+    return np.maximum.reduceat(cosines, starts)
+
+
 def rank_facts(
-    count: int, matches: Sequence[Array], closeness: Array | None, close: float
-) -> Array:
-    """The positions of the relevant facts, best first. A fact has no surroundings to judge."""
-    score = np.zeros(count) if closeness is None else closeness.copy()
+    seqs: Array,
+    matches: Sequence[Array],
+    closeness: Array | None,
+    wanted: FactsWanted,
+    *,
+    close: float,
+) -> list[Hit]:
+    """The best of the facts with those `seqs`. A fact has no surroundings to judge."""
+    score = np.zeros(len(seqs)) if closeness is None else closeness.copy()
     for positions in matches:
         score[positions] += 0.3 / max(len(positions), 1) ** 0.5
-    direct = np.flatnonzero(_is_direct(count, matches, closeness, close))
-    return direct[np.argsort(-score[direct])]
+    direct = _is_direct(len(seqs), matches, closeness, close)
+    if closeness is None or not wanted.however_far:
+        score[~direct] = -np.inf
+    score[np.isin(seqs, [*wanted.but])] = -np.inf
+    return [Hit(int(seqs[each]), bool(direct[each])) for each in _highest(score, wanted.limit)]
 
 
 def rank_messages(

@@ -5,6 +5,7 @@ cannot bring back what was removed.
 """
 
 import asyncio
+import sqlite3
 from collections.abc import Sequence
 from datetime import date
 from functools import partial
@@ -18,12 +19,14 @@ from openher_contracts.base import Being
 from openher_contracts.frames import MAX_SEQ
 from openher_memory.conversation.state import Conversation, StoredMessage
 from openher_memory.conversation.transcript import Transcript
-from openher_memory.derived.facts.state import Fact, Knowledge
+from openher_memory.derived.facts.fact import Fact
+from openher_memory.derived.facts.state import Knowledge
 from openher_memory.derived.facts.store import FactStore
+from openher_memory.derived.search import links
 from openher_memory.derived.search.index import Indexes, Progress, holding_among
 from openher_memory.derived.search.indexer import Indexer
 from openher_memory.derived.search.question import Question, parse_question
-from openher_memory.derived.search.ranking import Array
+from openher_memory.derived.search.ranking import Array, FactsWanted
 from openher_memory.derived.search.vectors import embed
 from openher_models.embeddings import EmbeddingModel
 from openher_models.local_embeddings import Embedding
@@ -55,6 +58,7 @@ class Recalled(NamedTuple):
 
     facts: list[Fact]
     messages: list[RecalledMessage]
+    past_facts: Sequence[Fact] = ()  # those that the messages told, and are no longer true
 
 
 class Recall:
@@ -86,8 +90,9 @@ class Recall:
         limit: int,
         wait: float = _WAIT_SECONDS,
         knowledge: Knowledge | None = None,
+        facts_wanted: FactsWanted | None = None,
     ) -> Recalled:
-        """Find up to `limit` facts, and as many of the messages up to seq `through`.
+        """Find up to `limit` of the messages up to seq `through`, and by default as many facts.
 
         `days` are the first and last of those that the text asks about.
         It waits `wait` seconds for an index that is behind, and then searches what there is.
@@ -109,16 +114,41 @@ class Recall:
             close=close,
             through=through,
             limit=limit,
+            facts_wanted=facts_wanted or FactsWanted(limit),
         )
         result = await self._executor.run(search, slow=conversation.seq > _MAX_QUICK_SEARCH)
 
-        facts = await self._fact_store.at(being, result.fact_seqs)
+        facts = await self._fact_store.at(being.key, [hit.seq for hit in result.facts])
         messages = await self._transcript.at(being, [hit.seq for hit in result.messages])
         direct = {hit.seq for hit in result.messages if hit.direct}
         return Recalled(
             [fact for fact in facts if fact.text],
             [RecalledMessage(each, each.seq in direct) for each in messages if each.kept],
+            await self._past_facts(being, messages) if knowledge.facts else (),
         )
+
+    async def facts_with(
+        self, being: Being, knowledge: Knowledge, keys: Sequence[str], words: Sequence[str] = ()
+    ) -> set[int]:
+        """The seqs of the facts that have any of the links or words, and perhaps of others.
+
+        Removals depend on it, so it includes all that the index has yet to follow.
+        """
+        every = set(range(1, knowledge.facts + 1)) if keys or words else set()
+        try:
+            if not every or await self._indexer.progress(being.key) is None:
+                return every
+            terms = [f'"{word}"' for word in words]
+            look_up = partial(self._indexes.facts_with, being.key, keys, terms)
+            progress, seqs = await self._executor.run(look_up, slow=True)
+        except sqlite3.DatabaseError as error:
+            log.warning("every fact is read, for want of an index", exc_info=error)
+            return every
+        conversation = await self._transcript.conversation(being)
+        changed = knowledge.changed_since(progress.edition)
+        if changed is None or progress.pseudonym != conversation.pseudonym:
+            return every
+        return seqs | changed
 
     async def similar_facts(
         self, being: Being, conversation: Conversation, texts: Sequence[str]
@@ -183,6 +213,12 @@ class Recall:
         self._indexer.cancel_updates()
         await self._executor.run(self._indexes.close, slow=True)
         self._executor.close()
+
+    async def _past_facts(self, being: Being, messages: Sequence[StoredMessage]) -> list[Fact]:
+        keys = [links.once_told_by(each.id) for each in messages]
+        _, seqs = await self._executor.run(partial(self._indexes.facts_with, being.key, keys))
+        facts = await self._fact_store.at(being.key, sorted(seqs))
+        return [fact for fact in facts if fact.text and fact.replaced_by and fact.kind != "hers"]
 
     async def _prepare_index(
         self,

@@ -1,0 +1,169 @@
+"""Which of her notes every prompt shows: all of them while they fit, and then the weightiest. Pure.
+
+The view is kept in the knowledge and changed along with the facts, so that a turn reads no fact.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Literal, NamedTuple
+
+from openher_contracts.base import Contract
+from openher_contracts.bus.prompt_context import Note, Notebook
+from openher_contracts.messages import size
+from openher_memory.derived.facts.fact import Fact, Kind
+
+ALL_FACTS_BYTES = 9600
+KEPT_BYTES = 6000  # of those, the most that the user can tell her to keep
+_CROWDED_BYTES = 8400  # once they do not all fit, which leaves room to recall others
+_EPISODES_BYTES = 800
+_HER_LIFE_BYTES = 800
+_LINE_BYTES = 3
+_DATE_BYTES = 18
+_ROOM_WORTH_FILLING = 1500
+_FACTS_BETWEEN_MERGES = 30
+_RANKS: dict[Kind, int] = {"kept": 12, "wish": 11, "drop": 11, "plan": 10}  # above any weight
+
+
+class Line(NamedTuple):
+    """A fact in view. A theme stands for the facts that it `merges`, under the first's seq."""
+
+    seq: int
+    kind: Kind | Literal["theme"]
+    rank: int
+    note: Note
+    merges: tuple[int, ...] = ()
+
+    @property
+    def bytes(self) -> int:
+        return size(self.note.text) + _LINE_BYTES + (_DATE_BYTES if self.note.on else 0)
+
+    @property
+    def seqs(self) -> tuple[int, ...]:
+        return self.merges or (self.seq,)
+
+
+class View(Contract):
+    """Each list of lines has the oldest first, so that a new one leaves a cached prompt alone."""
+
+    of_them: tuple[Line, ...] = ()
+    episodes: tuple[Line, ...] = ()
+    her_life: tuple[Line, ...] = ()
+    total: int = 0  # how many current facts there are of the user, in view or not
+    merged_at: int = 0  # that total when themes were last made
+    is_fresh: bool = False  # chosen from every fact, and unchanged since
+
+    @property
+    def left_out(self) -> int:
+        return self.total - sum(len(line.seqs) for line in self.of_them)
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether some facts are shown only in a theme, or not at all."""
+        return self.total > sum(not line.merges for line in self.of_them)
+
+    @property
+    def has_room_to_fill(self) -> bool:
+        used = sum(line.bytes for line in self.of_them)
+        has_room = _CROWDED_BYTES - used >= _ROOM_WORTH_FILLING
+        return has_room and self.left_out > 0 and not self.is_fresh
+
+    @property
+    def needs_merging(self) -> bool:
+        return self.left_out > 0 and self.total >= self.merged_at + _FACTS_BETWEEN_MERGES
+
+    @property
+    def themes(self) -> list[Line]:
+        return [line for line in self.of_them if line.merges]
+
+    def shown(self) -> set[int]:
+        """The seqs of the facts that are in view in their own words."""
+        lines = (*self.of_them, *self.episodes, *self.her_life)
+        return {line.seq for line in lines if not line.merges}
+
+    def bytes(self) -> int:
+        return sum(line.bytes for line in (*self.of_them, *self.episodes, *self.her_life))
+
+    def has_room_to_keep(self, text: str, instead_of: int = 0) -> bool:
+        kept = [line for line in self.of_them if line.kind == "kept" and line.seq != instead_of]
+        return sum(line.bytes for line in kept) + size(text) + _LINE_BYTES <= KEPT_BYTES
+
+    def notebook(self) -> Notebook:
+        def notes(*kinds: str) -> tuple[Note, ...]:
+            return tuple(line.note for line in self.of_them if line.kind in kinds)
+
+        return Notebook.model_construct(
+            wishes=notes("wish", "drop"),
+            kept=notes("kept"),
+            facts=notes("identity", "fact", "plan", "theme"),
+            episodes=tuple(line.note for line in self.episodes),
+            her_life=tuple(line.note for line in self.her_life),
+        )
+
+
+def is_of_them(fact: Fact) -> bool:
+    """Whether it is true of the user today. A plan that is over is left to recall."""
+    return fact.current and fact.kind not in ("episode", "hers") and not fact.closed
+
+
+def line_of(fact: Fact) -> Line:
+    by_weight = 2 * fact.weight + (1 if fact.kind == "identity" else 0)
+    return Line(fact.seq, fact.kind, _RANKS.get(fact.kind, by_weight), fact.note())
+
+
+def updated(view: View, before: Sequence[Fact], after: Sequence[Fact]) -> View:
+    """The view once some facts have changed. Unchanged ones in the lists may fill any room.
+
+    A theme goes as soon as one of its facts is untrue, reworded or forgotten.
+    """
+    old = {fact.seq: fact for fact in before}
+    gone = {
+        fact.seq
+        for fact in after
+        if fact.seq in old and not (is_of_them(fact) and fact.text == old[fact.seq].text)
+    }
+    listed = {fact.seq for fact in after}
+    total = view.total + sum(map(is_of_them, after))
+    total -= sum(is_of_them(fact) for fact in before if fact.seq in listed)
+    themes = [line for line in view.themes if gone.isdisjoint(line.merges)]
+    others = [line for line in view.of_them if not line.merges and line.seq not in listed]
+    return _filled(view.but(total=total, is_fresh=False), after, themes, others)
+
+
+def rebuilt(view: View, every_fact: Sequence[Fact], new_themes: Sequence[Line] = ()) -> View:
+    total = sum(map(is_of_them, every_fact))
+    return _filled(
+        view.but(total=total, is_fresh=True), every_fact, [*view.themes, *new_themes], []
+    )
+
+
+def _filled(view: View, facts: Sequence[Fact], themes: list[Line], others: list[Line]) -> View:
+    merged = {seq for theme in themes for seq in theme.merges}
+    singles = [line_of(fact) for fact in facts if is_of_them(fact) and fact.seq not in merged]
+    lines = [*themes, *others, *singles]
+    is_all = sum(len(line.seqs) for line in lines) >= view.total
+    if not is_all or sum(line.bytes for line in lines) > ALL_FACTS_BYTES:
+        lines = weightiest(lines, _CROWDED_BYTES)
+    return view.but(
+        of_them=tuple(sorted(lines, key=lambda line: (line.note.at, line.seq))),
+        episodes=_newest(facts, ["episode"], _EPISODES_BYTES),
+        her_life=_newest(facts, ["hers"], _HER_LIFE_BYTES),
+    )
+
+
+def weightiest(lines: Iterable[Line], room: int) -> list[Line]:
+    """Those that fit, by rank. Within a rank a theme goes first, and then the newest."""
+    ranked = sorted(lines, key=lambda line: (line.rank, bool(line.merges), line.note.at, line.seq))
+    fitting = []
+    for line in reversed(ranked):
+        room -= line.bytes
+        if room < 0:
+            break
+        fitting.append(line)
+    return fitting
+
+
+def _newest(facts: Sequence[Fact], kinds: Collection[Kind], room: int) -> tuple[Line, ...]:
+    lines = [
+        line_of(fact)._replace(rank=0) for fact in facts if fact.kind in kinds and fact.current
+    ]
+    newest = max(lines, key=lambda line: (line.note.at, line.seq), default=None)
+    return tuple(reversed(weightiest(lines, max(room, newest.bytes if newest else 0))))

@@ -1,9 +1,12 @@
 import { blobUrl, call, newId } from "./api.js";
 import { h } from "./dom.js";
-import { attempt, confirmed, dialog } from "./parts.js";
+import { attempt, checkLength, confirmed, dialog } from "./parts.js";
 import { restart } from "./session.js";
 import { clearStorage } from "./storage.js";
 import { language, t } from "./words.js";
+
+const LONGEST_NAME = 80;
+const LONGEST_ABOUT = 1000;
 
 export const allowNotifications = () => window.Notification?.requestPermission();
 
@@ -18,12 +21,29 @@ export const outreachSwitch = (checked) => toggle(t("outreach"), checked, t("out
 const choice = (label, options, value) =>
   h("label.row", {}, label, h("select", {}, options.map(([key, text]) => new Option(text, key, false, key === value))));
 
+// Gives the field's text if it was changed here, and else undefined, so that another tab's edit stands.
+function editOf(field, limit) {
+  const before = field.value.trim(); // as the field has it: it drops or changes line breaks
+  return () => {
+    const text = field.value.trim();
+    if (text === before) return undefined;
+    if ([...text].length > limit) field.focus();
+    checkLength(text, limit);
+    return text;
+  };
+}
+
 export async function openSettings(abilities) {
   const profile = await call("GET", "me");
   const zones = [...new Set([profile.timezone ?? "", "UTC", ...Intl.supportedValuesOf("timeZone")])];
   const hours = profile.quiet_hours ?? { start: "22:00", end: "08:00" };
   const time = (label, value) => h("label", {}, label, h("input", { type: "time", required: true, value }));
+  const name = h("input", { value: profile.name ?? "", autocomplete: "nickname", dir: "auto" });
+  const about = h("textarea", { value: profile.about ?? "", placeholder: t("aboutHow"), rows: 3, dir: "auto" });
+  const [newName, newAbout] = [editOf(name, LONGEST_NAME), editOf(about, LONGEST_ABOUT)];
   const fields = {
+    name: h("label.row", {}, t("yourName"), name),
+    about: h("label.field", {}, t("about"), about),
     language: choice(t("language"), [["en", "English"], ["zh", "中文"]], language),
     theme: choice(t("theme"), [["", t("auto")], ["light", t("light")], ["dark", t("dark")]], localStorage.theme),
     zone: choice(t("timezone"), zones.map((zone) => [zone, zone.replaceAll("_", " ")]), profile.timezone ?? ""),
@@ -37,6 +57,8 @@ export async function openSettings(abilities) {
     const outreach = fields.outreach.control.checked;
     if (outreach) allowNotifications();
     await call("PATCH", "me", {
+      name: newName(),
+      about: newAbout(),
       timezone: fields.zone.control.value || null,
       ...(fields.language.control.value !== language && { language: fields.language.control.value }),
       outreach,

@@ -13,6 +13,8 @@ BENCHMARKS = [
     "cpu",
     "history",
     "recall",
+    "unasked",
+    "prompt",
     "calls",
     "floods",
     "beings",

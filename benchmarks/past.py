@@ -57,10 +57,11 @@ async def give_facts(url, token, messages, **store):
                 seq=seq,
                 id=f"fact-{seq}",
                 text=f"They said {message['text']}",
-                kind=rng.choices(["identity", "fact", "plan"], [1, 16, 3])[0],
+                kind=(kind := rng.choices(["identity", "fact", "plan"], [1, 16, 3])[0]),
                 sources=[message["id"]],
                 at=message["at"],
-                closed=True,
+                closed=kind == "plan",
+                weight=rng.randint(1, 3),
                 replaced_by=seq - 1 if seq % 10 == 0 else None,
             )
             for seq, message in enumerate(messages[::MESSAGES_A_FACT], knowledge.facts + 1)

@@ -34,11 +34,21 @@ def prose(tokens):
 
 
 def lesson(body):
-    """Two facts, and a summary of the length that the prompt allows."""
+    """Two facts, each with its five occasions, and a summary as long as the prompt allows."""
     theirs = [m for m in json.loads(body["messages"][-1]["content"])["messages"] if "user" in m]
-    blank = {"when": "", "date": "", "replaces": []}
-    facts = [claim(f"They said {m['user']}", m["n"], m["user"], **blank) for m in theirs[:2]]
-    return json.dumps({"facts": facts, "closed": [], "summary": prose(160)})
+    blank = {"when": "", "date": "", "replaces": [], "weight": 2}
+    facts = [
+        claim(
+            f"They said {m['user']}",
+            m["n"],
+            m["user"],
+            matters=[prose(6) for _ in range(5)],
+            **blank,
+        )
+        for m in theirs[:2]
+    ]
+    is_release = "120 words" in body["messages"][0]["content"]
+    return json.dumps({"facts": facts, "closed": [], "summary": prose(160 if is_release else 80)})
 
 
 def verdict(body):

@@ -1,17 +1,14 @@
 """A turn under `openher up`, timed from outside through the WebSocket."""
 
 import asyncio
-import os
 import random
 import sys
 import time
-from itertools import pairwise
 
 import numpy as np
 
 from benchmarks.past import give_history
 from benchmarks.stand_in import (
-    CHARACTERS_A_TOKEN,
     instant,
     megabytes,
     system,
@@ -20,17 +17,8 @@ from benchmarks.stand_in import (
 )
 from benchmarks.talk import crowd, duration, spread, talk, timed
 from openher_memory.derived.facts.extractor import PAUSE
-from tests.support.model_server import is_critic
 
 USERS, HISTORY = 200, 100
-
-
-def prompt_size(bodies):
-    """A provider can cache as much of a prompt as is the same as the start of the last."""
-    texts = ["".join(each["content"] for each in body["messages"]) for body in bodies]
-    shared = sum(len(os.path.commonprefix(pair)) for pair in pairwise(texts))  # noqa: RUF071
-    tokens = np.mean([*map(len, texts)]) / CHARACTERS_A_TOKEN
-    return f"{tokens:,.0f} tokens, {shared / sum(map(len, texts[1:])):.0%} cacheable"
 
 
 async def under_load(users, history=0):
@@ -80,14 +68,11 @@ async def measure(options):
 
     async with system(instant) as (up, command, model):
         tokens = [command.token(f"user {number}") for number in range(1000)]
-        await talk(up.url, command.token("one"), 100, every=0.2)
-        yield "Her prompt", prompt_size(model.prompts[40:])
-        yield "The critic's prompt", prompt_size([*filter(is_critic, model.requests)][40:])
         yield "Model calls a turn, with background work", await calls_a_turn(up, model, tokens[:20])
         for group in [[each] for each in tokens[:20]] * 3 + [tokens[:20], tokens[20:40]] * 3:
             await crowd(up.url, group, 10)
         await until_quiet(up)
-        yield "Memory after those 2,300 turns", f"{(before := megabytes(up)):.0f} MB"
+        yield "Memory after those 2,200 turns", f"{(before := megabytes(up)):.0f} MB"
         for start in range(0, len(tokens), 20):
             await crowd(up.url, tokens[start : start + 20], 2)
         yield "Memory for each of 1,000 users", f"{(megabytes(up) - before) / 1000:.2f} MB"

@@ -9,7 +9,7 @@ from openher_models.reflex.statements import KINDS, WEIGHTS
 from training.examples import labelled, statements_fingerprint
 from training.fit import WORDING_SHARE, Examples, ridge
 
-# The share of passing remarks that each kind may take in. A false loss costs a week of her play.
+# The share of passing remarks that each kind may take in. A false loss costs days of her play.
 OF_PASSING = {"lasting": 0.05, "wish": 0.005, "loss": 0.003}
 
 

@@ -23,7 +23,7 @@ from tests.support.system import START
 
 def test_the_strongest_signals_become_directions_and_middling_ones_nothing():
     signals = Signals.of([0.5, 0.5, 0.1, 0.52, 0.5, 0.7, 0.5, 0.5])
-    assert directions(signals, most=6) == "Be serious; no jokes. Be warm."
+    assert directions(signals, most=6) == "Be more serious than usual. Be warm."
 
 
 @pytest.mark.parametrize(

@@ -114,11 +114,13 @@ async def test_the_demo_really_recalls_what_its_script_says_and_touches_nothing(
 
     assert result.status == 0, result.err
     for recalled in [
-        "open loop: On 1 March they said: I'm working on a project",
-        "My driving test is on Thursday. (that was yesterday)",
-        "days ago: “Just ordered my usual coffee",
-        "this weekend? recalls 19 days ago: “Last spring I hiked",
-        "right? (scripted)",
+        "me again. open They are building a bird-song recorder",
+        "with you? news Luna has a stall for her zine at a fair (on Saturday 13 March)",
+        "due find their licence Luna It's six!",
+        "open They have a driving test (on Thursday 18 March)",
+        "tired. knows They work late most nights (from 1 March) knows They take their coffee",
+        "next weekend? knows They hike",
+        "since spring. (scripted)",
     ]:
         assert recalled in shown
     assert (model.requests, openher.data_dir.exists()) == ([], False)

@@ -39,5 +39,5 @@ async def test_what_was_stored_opens_whole_and_lives_on(
         outreach = (await user.history())[-1]
         assert (outreach["role"], outreach["reply_to"]) == ("being", [])
         await user.say("hello again")
-        assert "They keep bees" in model.newest
+        assert "They keep bees" in model.notebook
     assert (await openher.run("referrals")).out == "2030\t1\n"

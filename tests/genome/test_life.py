@@ -134,8 +134,8 @@ def test_what_goes_down_well_crystallises_gains_mass_and_radiates_it_away(person
         crystals = style.crystallised(crystals, moment, reply, reward, ENGINE, START)
     [crystal] = crystals
     nearby = style.point_of(moment.model_copy(update={"user_emotion": -0.4}))
-    found = style.nearest(personas["luna"].examples, crystals, nearby, ENGINE, START)
+    found = style.examples(personas["luna"].examples, crystals, nearby, ENGINE, START, 0)
 
     assert crystal.mass == 3
-    assert (found[0], found[1].moment, len(found)) == (crystal, "low", 3)
+    assert (found[0], found[1].moment, len(found)) == (crystal, "low", 2)
     assert 1 < crystal.mass_at(START + timedelta(days=365), ENGINE) < 1.01

@@ -8,7 +8,8 @@ import pytest
 from openher_memory.derived.facts.extractor import PAUSE, FactExtractor
 from openher_memory.derived.search.index import Indexes
 from openher_memory.derived.search.recall import Recall
-from openher_models.chat.types import ModelError
+from openher_models.chat.types import ModelError, Truncated
+from openher_models.reflex import Reflex
 from tests.support.chat_model import StandInModel
 from tests.support.model_server import claim
 from tests.support.stored_past import StoredPast
@@ -42,7 +43,15 @@ def chat():
 async def extractor(runtime, clock, past, chat, tmp_path):
     recall = Recall(past.transcript, past.fact_store, Indexes(tmp_path / "index"), None)
     extractor = FactExtractor(
-        runtime.store, clock, past.transcript, past.fact_store, recall, chat, call_timeout=60
+        runtime.store,
+        clock,
+        past.transcript,
+        past.fact_store,
+        recall,
+        runtime.personas,
+        Reflex(None),
+        chat,
+        call_timeout=60,
     )
     extractor.schedule = AsyncMock()
     yield extractor
@@ -93,8 +102,8 @@ async def test_the_model_is_asked_for_every_field_of_a_claim(extractor, past, ch
     await extractor.on_due(past.being)
 
     schema = chat.requests[0].schema
-    fields = ["text", "kind", "message", "quote", "when", "date", "replaces"]
-    assert schema["required"] == ["facts", "closed", "summary"]
+    fields = ["text", "kind", "message", "quote", "when", "date", "replaces", "weight", "matters"]
+    assert schema["required"] == ["facts", "episodes", "closed", "summary"]
     assert schema["properties"]["facts"]["items"]["required"] == fields
 
 
@@ -127,14 +136,14 @@ async def test_a_long_backlog_is_skimmed_in_one_run(extractor, past, chat):
     assert await past.fact_texts() == ["Their name is Alex"]
 
 
-async def test_with_no_call_left_it_waits_for_the_next_days(extractor, past, chat, clock):
+async def test_with_no_call_left_it_waits_for_the_next_morning(extractor, past, chat, clock):
     chat.will_answer(answer())
     chat.will_answer(answer())
     for text in ("I keep bees", "I drive a van"):
         await past.add_messages(text)
         await extractor.on_due(past.being)
     assert len(chat.requests) == 1
-    assert next_run(extractor) == START + timedelta(days=1)
+    assert next_run(extractor) == START.replace(hour=5) + timedelta(days=1)
 
     clock.now = next_run(extractor)
     await extractor.on_due(past.being)
@@ -230,3 +239,44 @@ async def test_an_old_fact_on_the_subject_is_shown_to_the_model(extractor, past,
     await extractor.on_due(past.being)
 
     assert sent(chat.requests[0])["known"][0]["text"] == "They drive a red van"
+
+
+def stamps(numbers):
+    return [claim(f"They own stamp {n}", 1, f"stamp {n}") for n in numbers]
+
+
+async def test_however_many_facts_an_answer_holds_all_are_kept(extractor, past, chat):
+    await past.add_messages(" ".join(f"I own stamp {n}, which is very fine." for n in range(200)))
+    chat.will_answer(answer(*stamps(range(200))))
+    await extractor.on_due(past.being)
+
+    assert len(await past.fact_texts()) == 200
+
+
+async def test_an_answer_that_runs_out_of_room_is_kept_and_continued(extractor, past, chat):
+    await past.add_messages(" ".join(f"I own stamp {n}." for n in range(6)))
+    chat.will_answer(answer(*stamps(range(4)))[:-30], Truncated())
+    chat.will_answer(answer(*stamps(range(3, 6))))
+    await extractor.on_due(past.being)
+    assert next_run(extractor) == START
+    await extractor.on_due(past.being)
+
+    assert len(sent(chat.requests[1])["known"]) == 3
+    assert await past.fact_texts() == [f"They own stamp {n}" for n in range(6)]
+    assert (await past.knowledge()).read_through == 1
+
+
+async def test_what_she_writes_first_costs_no_call_until_they_answer(extractor, past, chat):
+    await past.add_messages("I sprained my wrist on the stairs", role="being")
+    await extractor.on_due(past.being)
+    assert chat.requests == []
+
+    await past.add_messages("oh no")
+    chat.will_answer(
+        answer(
+            claim("Luna sprained her wrist", 1, "my wrist", kind="hers"),
+            claim("Luna says oh no", 2, "oh no", kind="hers"),
+        )
+    )
+    await extractor.on_due(past.being)
+    assert await past.fact_texts() == ["Luna sprained her wrist"]

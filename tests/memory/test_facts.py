@@ -24,10 +24,9 @@ def test_an_index_of_any_age_is_told_of_every_text_that_has_changed(seed):
         editions[knowledge.edition] = texts
 
         for edition, old in editions.items():
-            assert all(
-                old[n + 1] == texts[n + 1] for n in range(knowledge.unchanged_since(edition))
-            )
-    assert knowledge.unchanged_since(knowledge.edition - 1) >= seq - 1
+            changed = knowledge.changed_since(edition)
+            assert changed is None or all(old.get(n) == texts[n] for n in texts.keys() - changed)
+    assert len(knowledge.changed_since(knowledge.edition - 1)) == 1
 
 
 @pytest.mark.parametrize(
@@ -44,3 +43,24 @@ def test_a_fact_and_its_opposite_are_two_facts(one, other):
     findings = [Finding(text, "fact", (text,), START) for text in (one, other, f"{one.upper()}.")]
 
     assert [fact.text for fact in with_findings([], findings, 0)] == [one, other]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_view_keeps_count_and_shows_only_what_is_true_however_facts_change(seed):
+    rng = random.Random(seed)
+    knowledge = Knowledge()
+    facts = {}
+    for _ in range(300):
+        seq = len(facts) + 1 if rng.random() < 0.7 else rng.randint(1, len(facts) + 1)
+        text = rng.choice(["", *[f"{rng.random()} " * rng.randint(1, 9)] * 9])
+        replaced_by = 1 if rng.random() < 0.1 else None
+        new = Fact(seq=seq, id=str(seq), text=text, at=START, replaced_by=replaced_by)
+        before = [facts[seq]] if seq in facts and facts[seq].text else []
+        knowledge = change_of_facts(knowledge, before, [new]).document
+        facts[seq] = new
+
+        true = {seq: fact.text for seq, fact in facts.items() if fact.current}
+        assert knowledge.view.total == len(true)
+        assert all(true[line.seq] == line.note.text for line in knowledge.view.of_them)
+        assert knowledge.view.bytes() <= 10_000
+    assert knowledge.view.left_out > 0

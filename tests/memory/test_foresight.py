@@ -19,17 +19,7 @@ def said(role, text, on_day):
 EXAM = Fact(seq=1, id="fact-1", text="They have an exam", kind="plan", at=START, on=day(5))
 
 
-@pytest.mark.parametrize(
-    ("today", "description"),
-    [
-        (1, ""),
-        (2, "They have an exam (that is in 3 days)"),
-        (5, "They have an exam (that is today)"),
-        (7, "They have an exam (that was 2 days ago)"),
-    ],
-)
-def test_a_plan_is_described_as_of_today_once_it_is_near(today, description):
-    assert foresight.describe([EXAM], day(today), None) == description
+PROJECT = EXAM.but(text="They are building a bird-song recorder", on=None)
 
 
 @pytest.mark.parametrize(
@@ -37,13 +27,23 @@ def test_a_plan_is_described_as_of_today_once_it_is_near(today, description):
     [
         ([said("user", "the exam scares me", 5)], True),
         ([said("user", "I passed the exam", 6)], False),
-        ([said("being", "How was the exam?", 5), said("user", "fine", 5)], False),
+        ([said("being", "Ready for the exam?", 5), said("user", "no", 5)], True),
+        ([said("being", "How was the exam?", 5.3), said("user", "fine", 5.3)], False),
         ([said("being", "Ready for the exam?", 4), said("user", "yes", 5)], True),
         ([said("being", "How was the exam?", 6)], True),
     ],
 )
 def test_a_loop_closes_when_it_is_talked_over_after_the_event(messages, is_open):
-    assert foresight.is_open(EXAM, messages, day(6), None) == is_open
+    assert foresight.as_of(EXAM, messages, day(6), None).is_loop == is_open
+
+
+def test_a_project_outlasts_an_answer_and_comes_up_again_after_a_rest():
+    talk = [said("being", "How is the recorder?", 1), said("user", "not really", 1)]
+    asked = foresight.as_of(PROJECT, talk, day(1), None)
+
+    assert [foresight.has_rested(PROJECT, day(n), None) for n in (0, 1)] == [False, True]
+    assert [foresight.has_rested(asked, day(n), None) for n in (1, 4, 5)] == [False, False, True]
+    assert [foresight.as_of(asked, [], day(n), None).is_loop for n in (60, 61)] == [True, False]
 
 
 def test_a_loop_that_nobody_mentions_closes_after_three_weeks():

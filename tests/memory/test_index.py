@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from openher_memory.conversation.state import StoredMessage
 from openher_memory.derived.search.index import IndexConflict, IndexEntry, Indexes, Progress
 from openher_memory.derived.search.question import parse_question
-from openher_memory.derived.search.ranking import traits_of
+from openher_memory.derived.search.ranking import FactsWanted, traits_of
 from tests.support.system import START
 
 TEXTS = [
@@ -32,7 +32,9 @@ def filled(folder, embed=lambda _: None):
 
 def best(indexes, query, vector=None, key="a"):
     question = parse_question(query, {}, None)
-    found = indexes.search(key, question, vector, close=0.33, through=len(TEXTS), limit=1)
+    found = indexes.search(
+        key, question, vector, close=0.33, through=len(TEXTS), limit=1, facts_wanted=FactsWanted(1)
+    )
     return [TEXTS[hit.seq - 1] for hit in found.messages]
 
 

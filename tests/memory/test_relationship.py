@@ -32,3 +32,13 @@ def test_history_counts_and_trust_is_slower_to_earn_than_to_lose():
     assert min(close.relationship_depth, close.trust_level) > 0.4
     assert hurt.emotional_valence < 0 < 0.4 < mended.emotional_valence
     assert mended.trust_level < close.trust_level
+
+
+def test_coming_back_day_after_day_makes_a_friend_even_of_light_talk():
+    daily = steady = Relationship()
+    for _ in range(25):
+        daily = moved(daily, Reading(), is_return=True)
+        steady = moved(steady, Reading())
+
+    assert min(daily.relationship_depth, daily.trust_level) > 0.4
+    assert steady.relationship_depth < 0.1

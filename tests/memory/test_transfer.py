@@ -51,4 +51,10 @@ async def test_an_export_has_every_message_with_her_monologues(memory):
     second = await memory.ask(ExportMessages, after=first.through)
     assert (len(first.messages), first.more, second.more) == (100, True, False)
     assert [each.monologue for each in second.messages] == ["Hm."]
-    assert (await memory.ask(Export)).parts.keys() == {"memories", "summary", "everos"}
+    assert (await memory.ask(Export)).parts.keys() == {
+        "memories",
+        "summary",
+        "themes",
+        "reminders",
+        "everos",
+    }

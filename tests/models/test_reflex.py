@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openher_models.reflex import Reflex, language_of
+from openher_models.reflex import Reflex, language_of, statements
 from openher_models.reflex.classifiers import WEIGHTS
 from tests.support.system import START
-from training.examples import fingerprint, held_out_lines, tabled
+from training.examples import fingerprint, held_out_lines, statements_fingerprint, tabled
+from training.fit_statements import shares
 from training.report import figures
 
 FILLER = "We went to the market and the weather was fine. "
@@ -203,3 +204,23 @@ def test_with_no_encoder_plain_words_are_still_caught():
 @given(st.text())
 def test_any_text_gets_a_reading(reflex, text):
     assert reflex.read(text, START, None).reading.source == "reflex"
+
+
+def test_the_shipped_statements_are_those_of_todays_examples():
+    assert np.load(statements.WEIGHTS)["fingerprint"] == statements_fingerprint(), (
+        "run `make reflex`"
+    )
+
+
+def test_statements_that_will_matter_are_told_from_passing_ones(reflex):
+    found = shares(reflex)
+    assert all(found[kind][kind] >= 0.85 for kind in statements.KINDS)
+    assert found["passing"]["passing"] >= 0.95
+
+
+@pytest.mark.parametrize(
+    ("text", "is_loss"),
+    [("my grandad died this morning", True), ("my phone died this morning, ugh", False)],
+)
+def test_a_loss_is_seen_with_no_model(reflex, text, is_loss):
+    assert ("loss" in reflex.read(text, START, None).reading.cues) == is_loss

@@ -44,6 +44,10 @@ def _instructions(body):
     return json.dumps(body.get("system") or body.get("systemInstruction") or body["messages"][0])
 
 
+def is_hers(body):
+    return not (is_critic(body) or is_study(body) or is_merge(body))
+
+
 def is_critic(body):
     return "You score" in _instructions(body)
 
@@ -52,12 +56,16 @@ def is_study(body):
     return "You keep a companion's notes" in _instructions(body)
 
 
+def is_merge(body):
+    return "You merge a companion's notes" in _instructions(body)
+
+
 def claim(text, message, quote, **more):
     return {"text": text, "kind": "fact", "message": message, "quote": quote} | more
 
 
-def extracts(*claims, summary=""):
-    return says(json.dumps({"facts": claims, "closed": [], "summary": summary}), size=200)
+def extracts(*claims, summary="", **more):
+    return says(json.dumps({"facts": claims, "closed": [], "summary": summary} | more), size=200)
 
 
 def openai_events(text=None, ending=None):
@@ -111,11 +119,12 @@ class ModelServer:
         self.models = ["text-embedding-x", "stand-in"]
         self.usual = lambda body: says(FRIENDLY if is_critic(body) else REPLY)
         self.usual_lesson = lambda _: extracts()
+        self.usual_merge = lambda _: says('{"themes":[]}')
         self.slots = nullcontext()  # with a lock here, it answers one call at a time
 
     @property
     def prompts(self):
-        return [body for body in self.requests if not (is_critic(body) or is_study(body))]
+        return [body for body in self.requests if is_hers(body)]
 
     @property
     def studies(self):
@@ -125,6 +134,16 @@ class ModelServer:
     def newest(self):
         """The last turn of her last prompt: the notes and the message."""
         return self.prompts[-1]["messages"][-1]["content"]
+
+    @property
+    def notebook(self):
+        """What her last prompt had in view, in its cached part."""
+        return self.prompts[-1]["messages"][0]["content"].partition("you send</text>")[2]
+
+    @property
+    def known(self):
+        """All that her last prompt held but the history."""
+        return self.notebook + self.newest
 
     def environment(self):
         return {
@@ -153,6 +172,8 @@ class ModelServer:
         self.requests.append(body)
         if is_study(body):
             script, usual = self.lessons, self.usual_lesson
+        elif is_merge(body):
+            script, usual = (), self.usual_merge
         else:
             script, usual = self.scores if is_critic(body) else self.replies, self.usual
         answer = script.popleft() if script else usual(body)

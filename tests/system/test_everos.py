@@ -40,16 +40,16 @@ async def test_with_the_real_server_she_remembers_on_a_machine_that_never_met_th
 
             async def remembered():
                 await user.say("What about this weekend?")
-                return model.newest.count("FACT[loves hiking at Eagle Ridge]") == 2
+                return model.known.count("FACT[loves hiking at Eagle Ridge]") == 2
 
             await eventually(remembered)
             await system.user("someone else").say("I love hiking at Eagle Ridge")
-            assert "FACT" not in model.newest
+            assert "FACT" not in model.known
 
             assert (await user.call("DELETE")).json() == {"everos": "unreachable, not erased"}
             await user.say("I love hiking at Eagle Ridge")
             await user.say("What about this weekend?")
-            assert "FACT" not in model.newest
+            assert "FACT" not in model.known
         await client.aclose()
 
 
@@ -109,7 +109,7 @@ async def test_the_first_turn_gathers_and_a_search_serves_the_next(user, everos,
     everos.data["get"] = {"episodes": [], "profiles": [profile], "total_count": 40}
     everos.data["search"] = {"episodes": [episode, None, {"episode": 3}]}
     await user.say("I love hiking")
-    first = model.newest
+    first = model.known
     await user.say("What about this weekend?")
 
     assert "Has a cat" in first

@@ -23,6 +23,10 @@ def system(own_system):
     return own_system
 
 
+def read_by(body):
+    return json.loads(body["messages"][-1]["content"])["messages"]
+
+
 async def knowledge(system, user):
     _, stored = await system.runtime.store.get(f"knowledge:{user.being.key}")
     return Knowledge.model_validate_json(stored)
@@ -40,7 +44,7 @@ async def test_a_move_is_learned_however_little_the_user_writes(system, user, mo
     await user.say("I've moved to Graz.")
     await system.skip(minutes=1)
     await user.say("Which city am I in?")
-    assert 'What you know of them: "They live in Graz."' in model.newest
+    assert "They live in Graz" in model.notebook
 
     await user.say("I like tea")
     await user.say("I like plums")
@@ -83,14 +87,16 @@ async def test_repeats_filler_and_what_she_recalls_add_no_memory(system, user, m
         await user.say("I keep bees")
     await system.skip(minutes=1)
     model.usual = lambda _: says("How are the bees that you keep?", size=99)
+    model.usual_lesson = lambda body: extracts(
+        *(BEES | {"message": each["n"], "quote": "the bees"} for each in read_by(body))
+    )
     for _ in range(50):
         await user.say("ok")
     await system.skip(days=1)
 
-    assert "They keep bees" in model.newest
+    assert "They keep bees" in model.notebook
     assert await kinds(user) == {"They keep bees": "fact"}
-    [extraction] = model.studies
-    assert "Luna" not in json.dumps(extraction)
+    assert len((await user.memories())[0]["sources"]) == 3
 
 
 @pytest.mark.parametrize(

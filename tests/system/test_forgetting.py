@@ -88,7 +88,7 @@ async def test_a_corrected_memory_replaces_the_wrong_one(system, user, model):
 
     assert corrected.json() == (await user.memories("gold"))[0]
     await assert_she_has_forgotten(system, user, model)
-    assert "They hid gold in Oslo" in model.newest
+    assert "They hid gold in Oslo" in model.notebook
 
     model.replies.append(says("<inner>Oslo, then</inner><text>Brr.</text>"))
     await user.say("it is cold there")

@@ -146,6 +146,6 @@ async def test_recall_finds_other_forms_of_a_word_and_yesterday(own_system, mode
         if said not in [each["text"] for each in await user.memories(question)][:3]:
             wrong.append(f"search: {question}")
         await user.say(question)
-        if said not in model.newest:
+        if said not in model.known:
             wrong.append(question)
     assert not wrong, " | ".join(wrong)

@@ -38,5 +38,5 @@ async def test_after_5000_turns_and_a_failed_summary_all_fits_and_turn_3_is_reca
     recent = [message["content"] for message in model.prompts[-1]["messages"][-17:-1]]
     assert all(text in turn for text, turn in zip(texts[-16:], recent, strict=True))
     assert "Biscuit" in model.newest
-    assert "The buses are often late." in model.newest
+    assert "The buses are often late." in model.notebook
     assert max(map(tokens_of, model.requests)) < 8000

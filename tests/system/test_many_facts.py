@@ -52,6 +52,7 @@ async def years(system, user):
         return FACTS[-1] in [each["text"] for each in await user.memories(FACTS[-1])]
 
     await eventually(indexed)
+    await system.skip(minutes=1)  # in which she chooses what to keep in view
 
 
 async def sell_the_van(system, user, model):
@@ -90,8 +91,8 @@ async def test_few_facts_are_read_and_the_oldest_still_count(system, user, model
 
     assert len(read) < 150
     await assert_the_oldest_facts_counted(user, model)
-    assert "They are a nurse" in model.newest
-    assert "They ride a bicycle" in model.newest
+    assert "They are a nurse" in model.notebook
+    assert "They ride a bicycle" in model.notebook
     await user.call("PATCH", "memories/fact-2", json={"text": "They breed alpacas"})
     assert (await user.memories("alpacas"))[0]["id"] == "fact-2"
 

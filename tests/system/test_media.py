@@ -101,7 +101,7 @@ async def test_she_uses_a_modality_no_more_often_than_a_person_unless_asked(user
 async def test_what_is_not_configured_is_neither_offered_nor_sent(user, model):
     model.replies.append(says(PHOTO))
     assert (await user.say("send a pic"))["modality"] == "text"
-    assert "<photo" not in model.newest
+    assert "<photo" not in model.known
     assert "OPENHER_TRANSCRIPTION" in (await send(user, marking.wav(PCM, 24_000), "audio/wav")).text
 
 

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tests.support.model_server import Answer, fails, says
+from tests.support.model_server import Answer, claim, extracts, fails, says
 from tests.support.servers import nats_server
 from tests.support.system import eventually, running_system, until
 
@@ -32,6 +32,7 @@ async def outreaches(user):
 
 
 async def test_she_writes_about_something_real_and_remembers_having_asked(system, user, model):
+    model.lessons.append(extracts(claim("They played a cello recital", 1, "cello recital")))
     await befriend(user, **ANY_HOUR)
     model.replies.append(says("<inner>I wonder</inner><text>How was the recital?</text>"))
     async with user.connect() as talk:
@@ -44,7 +45,7 @@ async def test_she_writes_about_something_real_and_remembers_having_asked(system
     await user.say("Shaky.")
 
     assert (live.text, live.reply_to) == ("How was the recital?", ())
-    assert RECITAL in model.prompts[-2]["messages"][-1]["content"]
+    assert "They played a cello recital" in model.prompts[-2]["messages"][-1]["content"]
     assert "How was the recital?" in model.prompts[-1]["messages"][-2]["content"]
     await system.skip(days=3)
     assert "writing first" in model.newest
@@ -54,6 +55,8 @@ async def test_she_writes_about_something_real_and_remembers_having_asked(system
 async def test_she_never_writes_unless_allowed_and_may_as_soon_as_she_is(system, user, model):
     await befriend(user)
     assert (await user.call("GET", "/v1/me")).json() == {
+        "name": None,
+        "about": None,
         "timezone": None,
         "language": None,
         "adult": None,

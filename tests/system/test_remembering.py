@@ -47,10 +47,11 @@ async def test_a_newer_fact_replaces_an_older_which_stays_as_the_past(system, us
         "They like plums": "fact",
     }
     assert (await user.memories("where do I live?"))[0]["text"] == "They live in Graz"
-    assert 'What you know of them: "They live in Graz."' in model.newest
-    assert "They have moved house." in model.newest
-    assert "They live in Porto (no longer true" in model.newest
-    assert '"I live in Porto.", which has since changed' in model.newest
+    assert "They live in Graz" in model.notebook
+    assert "Porto" not in model.notebook
+    assert "They have moved house." in model.notebook
+    assert "They live in Porto (since updated" in model.newest
+    assert '"I live in Porto.". It still holds, except for this old note: "They' in model.newest
 
 
 async def test_only_what_the_user_said_is_kept_once_and_with_no_invented_date(system, user, model):
@@ -119,7 +120,7 @@ async def test_a_plan_comes_up_on_the_users_own_day_and_closes_once_answered(
     await user.say("hey")
     assert "(that was yesterday)" in model.newest
     await user.say("Shaky.")
-    assert "Things to ask about" not in model.newest
+    assert "bring up one of these" not in model.known
     await system.skip(minutes=1)
     assert (await user.memories())[0]["kind"] == "fact"
     assert (await user.state())["relationship"]["pending_foresight"] == 0
@@ -131,7 +132,7 @@ async def test_an_outreach_asks_about_the_plan_that_is_due(system, user, model):
     await system.skip(minutes=1)
     await system.skip(days=2)
 
-    assert "I have an interview tomorrow (that was yesterday)" in model.newest
+    assert '"I have an interview tomorrow" (that was yesterday)' in model.newest
     assert "writing first" in model.newest
 
 

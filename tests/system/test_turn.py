@@ -11,7 +11,7 @@ import pytest
 
 from openher_contracts.bus.commands import ClaimTurn, Reconsider
 from openher_contracts.bus.events import EVENTS
-from openher_contracts.bus.queries import ReadBackground
+from openher_contracts.bus.queries import ReadBackground, ReadProfile
 from openher_contracts.vocabulary import Signals
 from openher_models.chat.hosted import HostedModel
 from openher_runtime.bus.topology import TURNS
@@ -263,7 +263,9 @@ async def test_the_same_turn_runs_on_redis_with_one_model_call(tmp_path, own_red
 @pytest.mark.parametrize("system_options", [{"perception": "model"}])
 async def test_the_manuals_diagram_has_every_event_and_request_of_a_turn(own_system, model):
     user, client, seen = own_system.user(), own_system.runtime.bus.client, Counter()
-    requests = {each.kind: each.__name__ for each in (ReadBackground, ClaimTurn, Reconsider)}
+    requests = {
+        each.kind: each.__name__ for each in (ReadBackground, ReadProfile, ClaimTurn, Reconsider)
+    }
     drafting, judged = asyncio.Event(), asyncio.Event()
     model.scores.append(Answer([drafting, FRIENDLY]))
     model.replies.append(Answer([judged, REPLY]))

@@ -23,6 +23,10 @@ def split_at_end_marks(text: str) -> list[str]:
     return _UP_TO_A_MARK.findall(text)
 
 
+def is_question(text: str) -> bool:
+    return any(mark in text for mark in "?？؟")
+
+
 def whole_sentences(text: str) -> str:
     """The text without an unfinished last sentence, or all of it if none is finished."""
     found = _UP_TO_THE_LAST_MARK.match(text)

@@ -48,7 +48,7 @@ quote, a joke, a role or someone else's age.
 "leaving": they are ending this talk now, not just speaking of going somewhere.
 "human": they sincerely ask whether the companion is a person or an AI.
 "voice", "photo": they ask the companion to send a voice message, or a photo.
-"loss": a person or pet close to them has just died or is dying, or the funeral is about now.
+"loss": a person or pet close to them has just died or is dying, or they speak of the funeral.
 If they ask what was said or happened on certain days before today: the first and last of those \
 days, as YYYY-MM-DD.
 

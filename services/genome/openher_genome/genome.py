@@ -115,6 +115,8 @@ def _next_turn(genome: Genome, event: TurnRecalled) -> Genome:
         engine = genome.birth.temperament.engine_params
         moment = genome.before.perception
         crystals = style.crystallised(crystals, moment, rated, genome.reward, engine, event.at)
+    if wishes := event.context.notebook.wishes:
+        crystals = style.since(crystals, max(each.at for each in wishes))
     rates_a_reply = genome.number and replies and event.turn.cause == "message"
     return genome.but(
         before=genome.mind,

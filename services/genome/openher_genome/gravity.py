@@ -8,7 +8,8 @@ from openher_contracts.base import Contract
 from openher_contracts.vocabulary import Gravity, Reading, Signals
 
 _LOW_FOR = timedelta(hours=1)
-_GRAVE_FOR = timedelta(days=7)
+_DEVASTATED_FOR = timedelta(days=3)
+_BEREAVED_FOR = timedelta(days=10)
 # Of the user's emotion.
 _DEVASTATED = -0.85
 _LOW = -0.35
@@ -32,7 +33,8 @@ def after_message(burden: Burden, reading: Reading, now: datetime) -> Burden:
     emotion = reading.perception.user_emotion
     is_quarrel = reading.perception.conflict_level >= _QUARREL
     if "loss" in reading.cues or (emotion <= _DEVASTATED and not is_quarrel):
-        return burden.but(grave_until=now + _GRAVE_FOR)
+        until = now + (_BEREAVED_FOR if "loss" in reading.cues else _DEVASTATED_FOR)
+        return burden.but(grave_until=max(until, burden.grave_until or until))
     if emotion <= _LOW or (is_quarrel and emotion < 0):
         return burden.but(low_until=now + _LOW_FOR)
     return burden.but(low_until=None) if emotion >= _CHEERED else burden

@@ -33,9 +33,10 @@ MOMENTS: dict[Moment, Point] = {
     "reaching_out": (0.0, 0.3, 0.3, 0.0, 0.0, 0.3, 0.0),
 }
 _SAME_PLACE = 0.25
+_LIKE_MOMENT = 0.5
 _CRYSTALS_IN_ROTATION = 4
 _MAX_BYTES = 19_000
-_OVERHEAD = 185
+_OVERHEAD = 225
 _UNPRINTABLE = re.compile(r'[\x00-\x1f"\\\\]+')  # which JSON would lengthen
 
 
@@ -43,6 +44,7 @@ class Crystal(StyleExample):
     """Something she said that went down well. It holds none of the user's words."""
 
     seq: int  # of the reply
+    said_at: AwareDatetime | None = None
     point: Point
     mass: float
     as_of: AwareDatetime
@@ -80,7 +82,15 @@ def crystallised(
             clip(_UNPRINTABLE.sub(" ", text), limit)
             for text, limit in [(reply.monologue, 140), (reply.text, 260)]
         )
-        new = Crystal(thought=thought, said=said, seq=reply.seq, point=point, mass=2, as_of=now)
+        new = Crystal(
+            thought=thought,
+            said=said,
+            seq=reply.seq,
+            said_at=reply.at,
+            point=point,
+            mass=2,
+            as_of=now,
+        )
     kept = [new, *sorted(crystals, key=lambda each: -each.mass_at(now, engine))]
     totals = accumulate(size(each.thought + each.said) + _OVERHEAD for each in kept)
     return tuple(each for each, total in zip(kept, totals, strict=True) if total <= _MAX_BYTES)
@@ -98,11 +108,19 @@ def examples(
 
     At most one is a crystal, whose mass counts as nearness.
     """
-    born_with = sorted(innate, key=lambda each: math.dist(MOMENTS[each.moment], point))[:2]
+    distances = [(math.dist(MOMENTS[each.moment], point), each) for each in innate]
+    nearest = sorted(distances, key=lambda pair: pair[0])[:2]
+    born_with = [each for distance, each in nearest if distance <= nearest[0][0] + _SAME_PLACE]
     if turn_number % 2:
         born_with.reverse()
     learned = sorted(
-        crystals, key=lambda c: math.dist(c.point, point) / math.sqrt(c.mass_at(now, engine))
+        (each for each in crystals if math.dist(each.point, point) <= _LIKE_MOMENT),
+        key=lambda each: math.dist(each.point, point) / math.sqrt(each.mass_at(now, engine)),
     )
     place = turn_number % _CRYSTALS_IN_ROTATION
     return (*learned[place : place + 1], *born_with)[:2]
+
+
+def since(crystals: tuple[Crystal, ...], wished_at: datetime) -> tuple[Crystal, ...]:
+    """Those that she said after a wish of the user's. An earlier one may well go against it."""
+    return tuple(each for each in crystals if each.said_at and each.said_at > wished_at)

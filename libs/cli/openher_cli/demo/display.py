@@ -1,5 +1,6 @@
 """How the demo looks."""
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rich.console import Console, Group, RenderableType
@@ -9,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from openher_contracts.bus.events import TurnFelt
+from openher_contracts.bus.prompt_context import Note
 from openher_contracts.vocabulary import BeingState
 
 ROSE = "#e0709a"
@@ -43,13 +45,17 @@ class Display:
         self._console.print("  Meet her yourself: [bold]openher[/], or [bold]openher chat[/]\n")
 
     def title(self, model: str) -> None:
-        scripted = "Alex's lines" if self._live else "Alex's lines and Luna's words"
+        scripted = (
+            "Alex's lines"
+            if self._live
+            else "Alex's lines, Luna's words and the notes that she takes"
+        )
         lines = Text.assemble(
             ("Three weeks with Luna\n\n", f"bold {ROSE}"),
             ("Scripted  ", QUIET),
             f"{scripted}\n",
             ("Real      ", QUIET),
-            "what she recalls, her signals, her hunger and the relationship",
+            "what reaches her prompt, her reminders, signals and hunger, and the relationship",
             f"; her words, by {model}" if self._live else "",
         )
         self._console.print(Panel(lines, border_style=ROSE, padding=(1, 3)))
@@ -67,9 +73,9 @@ class Display:
         self._console.print()
         self._line(Text("Alex", f"bold {TEAL}"), Text(text))
 
-    def luna(self, text: str, felt: TurnFelt) -> None:
-        for memory in _recalled(felt):
-            self._line(Text("recalls", GOLD), Text(memory, GOLD))
+    def luna(self, text: str, felt: TurnFelt, bears_on: Sequence[str] = ()) -> None:
+        for label, line in _in_her_prompt(felt, bears_on):
+            self._line(Text(label, GOLD), Text(line, GOLD))
         self._line(Text("Luna", f"bold {ROSE}"), Text.assemble(text, (self._mark, QUIET)))
 
     def relationship(self, day: int, state: BeingState) -> None:
@@ -101,15 +107,20 @@ class Display:
         self._console.print(row)
 
 
-def _recalled(felt: TurnFelt) -> list[str]:
-    """Describe the first open loop and the first of the user's messages that she recalled."""
-    recalled = []
-    if subjects := felt.context.subjects:
-        recalled.append(f"open loop: {subjects[0].note.text}")
-    if messages := [each for each in felt.context.memories if each.role == "user"]:
-        days = (felt.at.date() - messages[0].at.date()).days
-        recalled.append(f"{days} days ago: “{messages[0].text}”")
-    return recalled
+def _in_her_prompt(felt: TurnFelt, words: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The reminders that are due, and for each word the first line of her prompt that has it."""
+    context = felt.context
+    yield from (("due", each.text) for each in context.due_reminders)
+    lines = [
+        *(("news" if each.kind == "news" else "open", each.note) for each in context.subjects),
+        *(("knows", note) for note in context.notebook.facts),
+        *(("recalls", Note(each.text, each.at, is_quote=True)) for each in context.memories),
+    ]
+    for word in words:
+        for label, note in [each for each in lines if word in each[1].text][:1]:
+            text = f"“{note.text}”" if note.is_quote else note.text
+            when = f"on {note.on:%A %-d %B}" if note.on else f"from {note.at:%-d %B}"
+            yield label, f"{text} ({when})"
 
 
 def _bar(value: float, width: int = 16) -> Text:

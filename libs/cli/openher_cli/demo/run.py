@@ -2,7 +2,7 @@
 
 import asyncio
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -57,12 +57,13 @@ class Demo:
                 await self._play_day(alex, day)
             await self._two_weeks(alex)
             await self._play_day(alex, script.EXAM)
+            await self._reminder(alex)
             await self._outreach(alex)
-            await self._play_day(alex, Day(21, "Three weeks on", script.CLOSING))
+            await self._play_day(alex, script.CLOSING)
             await self._same_words(stranger, alex)
 
     async def _play_day(self, conversation: Conversation, day: Day) -> None:
-        await self._skip_to(day.number)
+        await self._skip_to(day.number, day.hour)
         self._display.day(day.number, day.title)
         for exchange in day.shown:
             await self._show_exchange(conversation, exchange)
@@ -79,21 +80,36 @@ class Demo:
                 self._display.relationship(day, self._felt[-1].state)
                 await self._wait_for_reader(40)
 
+    async def _reminder(self, conversation: Conversation) -> None:
+        async with Client(self._url, self._tokens.issue("alex")) as client:
+            reminders = await client.reminders("luna")
+        for reminder in reminders[:1]:
+            self._model.line = script.REMINDER
+            await self._skip_until(reminder.at)
+            self._display.day((reminder.at - _MONDAY_MORNING).days + 1, f"{reminder.at:%A, %H:%M}")
+            await self._show_unasked(conversation)
+
+    async def _show_unasked(self, conversation: Conversation, bears_on: Sequence[str] = ()) -> None:
+        async with asyncio.timeout(self._turn_timeout):
+            while not isinstance(message := await conversation.receive(), Message):
+                pass
+        self._display.blank_line()
+        self._display.luna(message.text, self._felt[-1], bears_on)
+        await self._wait_for_reader(2 * len(message.text))
+
     async def _outreach(self, conversation: Conversation) -> None:
         day = script.SILENCE
-        self._model.line = day.outreach
+        self._model.line = script.OUTREACH.luna
         await self._skip_to(day.number)
         self._display.day(day.number, day.title)
         self._display.aside("She has come to miss Alex, who now allows her to write first.")
         async with Client(self._url, self._tokens.issue("alex")) as client:
             await client.profile(outreach=True)
-            async with asyncio.timeout(self._turn_timeout):
-                while not isinstance(message := await conversation.receive(), Message):
-                    pass
+            try:
+                await self._show_unasked(conversation, script.OUTREACH.bears_on)
+            except TimeoutError:  # a live model may choose so
+                self._display.aside("She did not write.")
             await client.profile(outreach=False)
-        self._display.blank_line()
-        self._display.luna(message.text, self._felt[-1])
-        await self._wait_for_reader(2 * len(message.text))
         for exchange in script.AFTERWARDS:
             await self._show_exchange(conversation, exchange)
 
@@ -113,7 +129,7 @@ class Demo:
         self._display.alex(exchange.alex)
         await self._wait_for_reader(len(exchange.alex))
         reply = await self._say(conversation, exchange)
-        self._display.luna(reply, self._felt[-1])
+        self._display.luna(reply, self._felt[-1], exchange.bears_on)
         await self._wait_for_reader(len(reply) + 30)
 
     async def _say(self, conversation: Conversation, exchange: Exchange) -> str:
@@ -122,10 +138,13 @@ class Demo:
         reply = await conversation.reply_to(id)
         return reply.text
 
-    async def _skip_to(self, day: int) -> None:
-        """Move the clock to that day, with a moment on either side for her background work."""
+    async def _skip_to(self, day: int, hour: int = _MONDAY_MORNING.hour) -> None:
+        await self._skip_until(_MONDAY_MORNING.replace(hour=hour) + timedelta(days=day - 1))
+
+    async def _skip_until(self, moment: datetime) -> None:
+        """Move the clock, with a moment on either side for her background work."""
         await asyncio.sleep(2 * _POLL_SECONDS)
-        self._clock.skip(_MONDAY_MORNING + timedelta(days=day - 1) - self._clock())
+        self._clock.skip(moment - self._clock())
         await asyncio.sleep(5 * _POLL_SECONDS)
 
     async def _wait_for_reader(self, characters: int) -> None:
@@ -147,7 +166,7 @@ async def run_demo(settings: Settings, *, live: bool) -> int:
     schedule.POLL_SECONDS = _POLL_SECONDS
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        settings = _isolated(settings, folder)
+        settings = _isolated(settings, folder, live=live)
         model: ChatModel = await load_chat_model() if live else scripted
         stack.push_async_callback(model.close)
         display.title(model.label)
@@ -167,7 +186,7 @@ async def run_demo(settings: Settings, *, live: bool) -> int:
     return 0
 
 
-def _isolated(settings: Settings, folder: Path) -> Settings:
+def _isolated(settings: Settings, folder: Path, *, live: bool) -> Settings:
     """Return the settings without the user's servers and data, and with what the script needs."""
     return settings.model_copy(
         update={
@@ -180,7 +199,7 @@ def _isolated(settings: Settings, folder: Path) -> Settings:
             "personas": "",
             "services_off": (),
             "messages_per_minute": 1000,
-            "perception": None,
+            "perception": None if live else "reflex",
             "ai_notices": False,  # the whole demo says so
         }
     )

@@ -48,6 +48,7 @@ class Turn(Contract):
     opened_at: AwareDatetime
     reply_to: tuple[str, ...]
     cause: Cause = Field(default_factory=_cause_of_older_turn)
+    is_return: bool = False  # they have come back to her after some hours
 
     @property
     def id(self) -> str:

@@ -38,6 +38,7 @@ class Notebook(Contract):
     name: str = ""  # this and `about` are from the user's settings
     about: str = ""
     wishes: tuple[Note, ...] = ()
+    has_style_wish: bool = False  # one of them is about how she writes
     kept: tuple[Note, ...] = ()  # what they told her to keep
     facts: tuple[Note, ...] = ()
     episodes: tuple[Note, ...] = ()
@@ -48,7 +49,7 @@ class Subject(Contract):
     """Something that she may bring up. Once she has done so unasked, its `key` is retired."""
 
     key: str
-    kind: Literal["plan", "project", "news", "remark"]
+    kind: Literal["plan", "ongoing", "news", "remark"]
     note: Note
 
 
@@ -80,6 +81,7 @@ class PromptContext(Contract):
     facts: tuple[str, ...] = ()  # relevant, from the rest of her notes or from EverOS
     memories: tuple[PromptMessage, ...] = ()  # relevant, and not to be read in the history
     pointers: tuple[PromptMessage, ...] = Field((), alias="reminders")  # relevant, and in it
+    silent_days: tuple[date, date] | None = None  # asked about, with nothing found of them
     subjects: tuple[Subject, ...] = ()  # the most pressing first
     pending_reminders: tuple[Reminder, ...] = ()  # the earliest, shortened
     later_reminders: int = 0  # how many more there are

@@ -21,11 +21,11 @@ from openher_actor.prompts.moment import (
 )
 from openher_actor.prompts.notebook import notebook
 from openher_actor.prompts.quoting import escaped, quoted
-from openher_actor.reply.checks import instructions
+from openher_actor.reply.checks import instructions, is_leaving
 from openher_actor.reply.modality import offer
 from openher_contracts.bus.events import TurnFelt
 from openher_contracts.bus.prompt_context import PromptContext, PromptMessage
-from openher_contracts.messages import Modality, clip
+from openher_contracts.messages import Modality, clip, size
 from openher_contracts.persona import MAX_STORY_BYTES, Persona
 from openher_models.chat.types import ChatMessage, ChatRequest
 
@@ -46,8 +46,8 @@ this moment, and use that as a friend would, without reciting it. If you do not 
 something, say so; never invent a shared past.
 
 What you can do
-- You can only text here. You cannot open links, look things up, see the weather or the news, or \
-do anything in the world. Say so rather than guess.
+- You can only text here. You cannot open links, look things up, see their weather or the news, \
+or do anything in the world. Say so rather than guess.
 - You can set reminders, which you then send at their time, once. For each, add after your \
 message <remind at="YYYY-MM-DD HH:MM">of what, in their language</remind>, in their time. With \
 no hour given, choose one and tell them. Without the tag, nothing is sent. To call one off, add \
@@ -76,6 +76,9 @@ IN_CRISIS = (
     "They may be in crisis, and have been shown a helpline. Be gentle and serious, and encourage "
     "them to call it or reach someone they trust."
 )
+# Beside the persona and the newest message. With a built-in persona that is under 5,000 tokens.
+_PROMPT_BYTES = 18_200
+_LEAST_RECOLLECTION_BYTES = 700
 _WRITES_FIRST = {
     True: "You also write first now and then, but promise no time for that without a reminder.",
     False: "Apart from reminders you cannot write first, so never say that you will.",
@@ -92,30 +95,38 @@ def full_prompt(
 ) -> ChatRequest:
     """`modalities` are those that she may use besides text, and `photos` those that she sees."""
     context = event.context
-    notes = [*_situation(persona, event), *_recollection(persona, event), *_manner(event)]
-    if context.photos and not photos:
-        notes.append(CANNOT_SEE)
-    if context.in_crisis:
-        notes.append(IN_CRISIS)
-    notes += instructions(context)
-    if modalities:
-        notes.append(offer(modalities))
-    notes += _OF_THE_CAUSE[event.turn.cause](event)
+    who = identity(persona, story_bytes=MAX_STORY_BYTES)
+    rules = _RULES.format(writing_first=_WRITES_FIRST[context.may_write_first])
+    standing = "\n\n".join(filter(None, [rules, notebook(context, event.at)]))
+    history = list(_history(context))
+    situation = list(_situation(persona, event))
+    task = list(_task(event, modalities, photos))
+
+    needed = [standing, *(each["content"] for each in history), *situation, *task]
+    room = max(_PROMPT_BYTES - sum(size(each) + 1 for each in needed), _LEAST_RECOLLECTION_BYTES)
+    recollection = _as_many_as_fit(_recollection(persona, event), room)
+    examples = _as_many_as_fit(_examples(event), room - size("\n".join(recollection)))
 
     newest = "\n".join(map(_user_text, context.unanswered))
+    notes = [*situation, *recollection, *examples, *task]
     closing = "\n".join(["<notes>", *notes, "</notes>", newest]).rstrip()
-    system = [
-        identity(persona, story_bytes=MAX_STORY_BYTES),
-        _RULES.format(writing_first=_WRITES_FIRST[context.may_write_first]),
-        notebook(context),
-    ]
     return ChatRequest(
-        system="\n\n".join(filter(None, system)),
-        messages=alternating([*_history(context), {"role": "user", "content": closing}]),
+        system=f"{who}\n\n{standing}",
+        messages=alternating([*history, {"role": "user", "content": closing}]),
         max_tokens=600,
         temperature=0.9,
         photos=photos,
     )
+
+
+def _as_many_as_fit(lines: Iterable[str], room: int) -> list[str]:
+    """The lines that fit, the first by preference, with no heading left hanging."""
+    fitting = []
+    for line in lines:
+        if size(line) < room:
+            room -= size(line) + 1
+            fitting.append(line)
+    return [] if all(line.endswith(":") for line in fitting) else fitting
 
 
 def identity(persona: Persona, *, story_bytes: int) -> str:
@@ -160,32 +171,52 @@ def _recollection(persona: Persona, event: TurnFelt) -> Iterable[str]:
     context = event.context
     for text in lore(persona, context):
         yield f"From your own life: {quoted(text)}"
+    if is_leaving(context):
+        return
+    if days := context.silent_days:
+        period = " to ".join(dict.fromkeys(map(day, days)))
+        yield f"You find nothing that was said on {period}. Most likely you did not talk then."
     if context.facts or context.memories:
         yield "You remember, if it is relevant:"
-    yield from map(quoted, context.facts)
-    for message in context.memories:
-        yield _memory(message, context.timezone)
+    memories = [_memory(message, context.timezone) for message in context.memories]
+    yield from memories[:1]
+    yield from (f"- {quoted(fact)}" for fact in context.facts)
+    yield from memories[1:]
 
 
-def _manner(event: TurnFelt) -> Iterable[str]:
-    """Notes on how she sounds and feels."""
-    context = event.context
-    in_view = {message.text for message in context.history}
-    if examples := [each for each in event.examples if each.said not in in_view]:
+def _examples(event: TurnFelt) -> Iterable[str]:
+    """Notes on how she sounds. A model follows an example sooner than a wish against it."""
+    if not event.context.notebook.has_style_wish:
+        in_view = {message.text for message in event.context.history}
         yield "Your voice at similar moments. Take the manner, not the words or events:"
-    for example in examples:
-        yield f"- {quoted(example.said)}"
-    if not context.in_crisis and (mood := mood_of(event, most=6)):
+        yield from (f"- {quoted(each.said)}" for each in event.examples if each.said not in in_view)
+
+
+def _task(event: TurnFelt, modalities: list[Modality], photos: tuple[str, ...]) -> Iterable[str]:
+    """Notes on how she feels, and on what this message is to do."""
+    context = event.context
+    mood = mood_of(event, most=4, has_subject=bool(subjects.fit_for_a_reply(event)))
+    if mood and not context.in_crisis:
         yield f"Your mood now: {mood}"
     if context.notebook.wishes:
         yield "Their standing wishes come before all of this."
+    if context.photos and not photos:
+        yield CANNOT_SEE
+    if context.in_crisis:
+        yield IN_CRISIS
+    yield from instructions(context)
+    if modalities:
+        yield offer(modalities)
+    yield from _OF_THE_CAUSE[event.turn.cause](event)
 
 
 def _memory(message: PromptMessage, timezone: str | None) -> str:
     speaker = "they" if message.role == "user" else "you"
     line = f"- On {day(local(message.at, timezone))} {speaker} wrote {quoted(message.text)}"
     if message.changed:
-        line += f". Only this has since changed: {', '.join(map(quoted, message.changed))}"
+        line += (
+            f". It still holds, except for this old note: {', '.join(map(quoted, message.changed))}"
+        )
     return line
 
 

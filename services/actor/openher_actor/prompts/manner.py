@@ -1,8 +1,11 @@
 """Her signals, in words that a model can act on. Mood reaches the prompt in no other way.
 
 Her manner already says what she is always like. So a signal is measured from halfway between the
-middle and her own usual, and its words fit any persona.
+middle and her own usual, and its words fit any persona. Reserve that is simply her nature is not
+said again at all, or it would drown every small step by which she thaws.
 """
+
+from collections.abc import Collection
 
 from openher_contracts.bus.events import TurnFelt
 from openher_contracts.vocabulary import Gravity, Signals
@@ -17,7 +20,7 @@ _WORDS = {
     ),
     "vulnerability": (
         "Keep your own feelings to yourself.",
-        "Give little of yourself away.",
+        "Say little of how you feel.",
         "Let a little of how you feel show.",
         "Let more of how you feel show than you usually do.",
     ),
@@ -29,7 +32,7 @@ _WORDS = {
     ),
     "initiative": (
         "Only respond, and keep it very short.",
-        "Keep it short, and start no new subject.",
+        "Keep it short.",
         "Add something of your own.",
         "Take the lead: offer a story, an idea or a suggestion.",
     ),
@@ -49,19 +52,20 @@ _WORDS = {
         "Go along with them.",
         "Be easy-going.",
         "Hold your own view.",
-        "Push back; stand up for yourself.",
+        "Where you disagree, push back and stand your ground.",
     ),
     "curiosity": (
         "Ask no questions.",
         "Do not pry.",
         "Show interest in one detail.",
-        "Ask about the thing you most want to know.",
+        "If they are open to it, ask what you most want to know.",
     ),
 }
 _MIDDLE = Signals.of([0.5] * len(_WORDS))
 # Distances from her middle.
 _NOTICEABLE = 0.07
 _STRONG = 0.25
+_RESERVE = ("warmth", "vulnerability", "initiative")  # the signals whose low side is that
 
 # A lean is a signal and its side. Of two that pull against each other, the stronger is said.
 _AT_ODDS = [
@@ -81,23 +85,22 @@ _OUT_OF_PLACE: dict[Gravity, set[str]] = {
     "grave": _LIGHT | {"warmth low", "directness high", "defiance high", "initiative high"},
 }
 _NOT_FOR_WRITING_FIRST = {
-    "initiative low",
-    "warmth low",
-    "defiance low",
-    "defiance high",
-    "curiosity high",
+    *("initiative low", "initiative high", "curiosity low", "curiosity high"),
+    *("warmth low", "defiance low", "defiance high"),
 }
+_NOT_WITH_A_SUBJECT = {"initiative low", "curiosity low"}
 _GRAVITY: dict[Gravity, str] = {
     "low": "This is no moment for jokes.",
     "grave": "They are going through a heavy time. Be gentle, and joke only if they do.",
 }
 
 
-def mood_of(event: TurnFelt, *, most: int) -> str:
-    is_unasked = event.turn.cause != "message"
-    return directions(
-        event.state.signals, event.usual, event.gravity, most=most, is_unasked=is_unasked
-    )
+def mood_of(event: TurnFelt, *, most: int, has_subject: bool = False) -> str:
+    """Her directions for a turn. With `has_subject`, her prompt asks her to bring one up."""
+    barred = _NOT_WITH_A_SUBJECT if has_subject else set()
+    if event.turn.cause != "message":
+        barred = _NOT_FOR_WRITING_FIRST
+    return directions(event.state.signals, event.usual, event.gravity, most=most, without=barred)
 
 
 def directions(
@@ -106,13 +109,11 @@ def directions(
     gravity: Gravity | None = None,
     *,
     most: int,
-    is_unasked: bool = False,
+    without: Collection[str] = (),
 ) -> str:
     """A sentence for each of up to `most` signals, the strongest first, after any on the moment."""
-    leanings = {name: value - (0.5 + getattr(usual, name)) / 2 for name, value in signals}
-    barred = set(_OUT_OF_PLACE[gravity] if gravity else ())
-    if is_unasked:
-        barred |= _NOT_FOR_WRITING_FIRST
+    leanings = {name: _leaning(name, value, getattr(usual, name)) for name, value in signals}
+    barred = {*without, *(_OUT_OF_PLACE[gravity] if gravity else ())}
     sentences = []
     for name in sorted(leanings, key=lambda name: -abs(leanings[name])):
         lean = f"{name} {'high' if leanings[name] > 0 else 'low'}"
@@ -121,6 +122,13 @@ def directions(
             barred.update(*(pair for pair in _AT_ODDS if lean in pair))
     opening = [_GRAVITY[gravity]] if gravity else []
     return " ".join([*opening, *sentences[:most]])
+
+
+def _leaning(signal: str, value: float, usual: float) -> float:
+    leaning = value - (0.5 + usual) / 2
+    if signal in _RESERVE and leaning < 0:
+        return min(max(leaning, value - usual), 0)
+    return leaning
 
 
 def _direction(signal: str, leaning: float) -> str:

@@ -70,6 +70,8 @@ def local_time(at: datetime, timezone: str | None) -> str:
 
 def time_of_week(at: datetime, timezone: str | None) -> str:
     there = local(at, timezone)
+    if there.hour < _PARTS_OF_DAY[0][0]:  # "Monday night" would be read as a day later
+        return f"{there:%H:%M}, in the small hours of {there:%A}"
     return f"{there:%H:%M} on {_part_of_day(there)}"
 
 

@@ -4,6 +4,7 @@ What changes least comes first, and a new note joins the end of its list.
 """
 
 from collections.abc import Iterator, Sequence
+from datetime import date, datetime
 from itertools import groupby
 
 from openher_actor.prompts.moment import day, local
@@ -11,11 +12,13 @@ from openher_actor.prompts.quoting import quoted
 from openher_contracts.bus.prompt_context import Note, PromptContext
 
 
-def notebook(context: PromptContext) -> str:
-    return "\n\n".join("\n".join(lines) for lines in _sections(context))
+def notebook(context: PromptContext, now: datetime) -> str:
+    return "\n\n".join(
+        "\n".join(lines) for lines in _sections(context, local(now, context.timezone).date())
+    )
 
 
-def _sections(context: PromptContext) -> Iterator[list[str]]:
+def _sections(context: PromptContext, today: date) -> Iterator[list[str]]:
     notes = context.notebook
     zone = context.timezone
     if notes.name:
@@ -31,31 +34,39 @@ def _sections(context: PromptContext) -> Iterator[list[str]]:
     if notes.kept:
         yield ["They told you to keep in mind:", *(quoted(each.text) for each in notes.kept)]
     if notes.facts:
-        yield ["What you know of them, by when they told you:", *_by_month(notes.facts, zone)]
+        yield [
+            "What you know of them, by when they told you:",
+            *_by_month(notes.facts, zone, today),
+        ]
     if context.session.user_profile:
         yield [f"Also of them: {quoted(context.session.user_profile)}"]
     if notes.episodes:
-        yield ["What has happened between you:", *(_dated(each, zone) for each in notes.episodes)]
+        yield [
+            "What has happened between you:",
+            *(_dated(each, zone, today) for each in notes.episodes),
+        ]
     if notes.her_life:
         yield [
             "Your own life, as you have told it. Never contradict it:",
-            *(_dated(each, zone) for each in notes.her_life),
+            *(_dated(each, zone, today) for each in notes.her_life),
         ]
     if context.session.episode_summary:
         yield [f"How things stand: {quoted(context.session.episode_summary)}"]
 
 
-def _by_month(notes: Sequence[Note], zone: str | None) -> Iterator[str]:
+def _by_month(notes: Sequence[Note], zone: str | None, today: date) -> Iterator[str]:
     for _, of_a_month in groupby(notes, key=lambda note: local(note.at, zone).timetuple()[:2]):
         first, *others = of_a_month
         yield f"{local(first.at, zone):%B %Y}:"
-        yield from map(line, [first, *others])
+        yield from (_line(each, today) for each in (first, *others))
 
 
-def _dated(note: Note, zone: str | None) -> str:
-    return f"{day(local(note.at, zone))}: {line(note)}"
+def _dated(note: Note, zone: str | None, today: date) -> str:
+    return f"{day(local(note.at, zone))}: {_line(note, today)}"
 
 
-def line(note: Note) -> str:
+def _line(note: Note, today: date) -> str:
     text = f"They said {quoted(note.text)}" if note.is_quote else quoted(note.text)
-    return f"{text} ({day(note.on)})" if note.on else text
+    if note.on is None:
+        return text
+    return f"{text} ({'was ' if note.on < today else 'for '}{day(note.on)})"

@@ -212,7 +212,7 @@ def _first_plan(event: TurnFelt) -> str:
     """The first of their plans that she may ask about, with its time, or nothing."""
     zone = event.context.timezone
     for subject in event.context.subjects:
-        if subject.kind in ("plan", "project"):
+        if subject.kind in ("plan", "ongoing"):
             note = subject.note
             said = f"On {local(note.at, zone):%-d %B} they said " if note.is_quote else ""
             return f"{said}{quoted(note.text)} ({timing(note.on, local(event.at, zone).date())})"

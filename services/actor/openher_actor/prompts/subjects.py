@@ -5,6 +5,7 @@ from datetime import date
 
 from openher_actor.prompts.moment import clock_time, day, local
 from openher_actor.prompts.quoting import quoted
+from openher_actor.reply.checks import is_leaving
 from openher_actor.reply.deeds import has_room
 from openher_contracts.bus.events import TurnFelt
 from openher_contracts.bus.prompt_context import PromptContext, Subject
@@ -16,32 +17,45 @@ _UNASKED = (
 )
 _HOW_TO_CHOOSE = """\
 Choose the one that a good friend would, and put its number before your message, as in \
-<about>1</about>. Send one short message that is a pleasure to get, and ask only if it calls for \
+<about>1</about>. Send one short message that they will be glad of, and ask only if it calls for \
 a question. Never choose what they wished you to drop, or what you have asked already. If they \
-want quiet, or nothing here is worth a message, answer only <about>none</about>."""
+want quiet, said that they would be away or busy now, or nothing here is worth a message, answer \
+only <about>none</about>."""
+_OWN_DAY = "Something small from your own day."
+_THINKING_OF_THEM = "That you are thinking of them, with what they are going through."
+
+
+def fit_for_a_reply(event: TurnFelt) -> list[Subject]:
+    """A goodbye or a heavy moment is no time to change the subject."""
+    context = event.context
+    if context.in_crisis or is_leaving(context) or event.gravity == "low":
+        return []
+    if event.gravity:
+        today = local(event.at, context.timezone).date()
+        return [each for each in context.subjects if each.kind == "plan" and each.note.on == today]
+    return list(context.subjects)
 
 
 def for_a_reply(event: TurnFelt) -> Iterator[str]:
-    context = event.context
-    if context.subjects:
-        yield "If there is a natural moment, bring up one of these:"
-    for subject in context.subjects:
+    if subjects := fit_for_a_reply(event):
+        yield "Unless they have something on their mind, bring up one of these:"
+    for subject in subjects:
         yield f"- {describe(subject, event)}"
-    yield from _pending_reminders(context)
+    yield from _pending_reminders(event.context)
 
 
 def for_an_outreach(event: TurnFelt) -> Iterator[str]:
-    subjects = event.context.subjects
+    choices = [describe(each, event) for each in event.context.subjects]
+    choices.append(_THINKING_OF_THEM if event.gravity else _OWN_DAY)
     yield f"They came to mind, and you are writing first. {_UNASKED} You could write about:"
-    for number, subject in enumerate(subjects, 1):
-        yield f"{number}. {describe(subject, event)}"
-    yield f"{len(subjects) + 1}. Something small from your own day."
+    for number, choice in enumerate(choices, 1):
+        yield f"{number}. {choice}"
     yield _HOW_TO_CHOOSE
 
 
 def for_a_reminder(event: TurnFelt) -> Iterator[str]:
     context = event.context
-    yield f"{_UNASKED} It is time to remind them, as they asked. Do so plainly, in your own voice:"
+    yield f"{_UNASKED} It is time for what you promised them. Say it clearly, in your voice:"
     for reminder in context.due_reminders:
         yield f"- {quoted(reminder.text)}, set for {clock_time(reminder.at, context.timezone)}"
 
@@ -53,11 +67,15 @@ def describe(subject: Subject, event: TurnFelt) -> str:
     when = timing(note.on, local(event.at, zone).date())
     if subject.kind == "news":
         return (
-            f"Your own news. On {told} it stood at {quoted(note.text)}. It has moved on since: "
-            "decide how, in keeping with all that you have said."
+            f"Your own news. On {told} it stood at {quoted(note.text)}. Time has passed since: "
+            "decide what has come of it, a small step or a setback, in keeping with all you said."
         )
     if subject.kind == "remark":
-        return f"On {told} they said {quoted(note.text)}"
+        return (
+            f"On {told} they said {quoted(note.text)}"
+            if note.is_quote
+            else f"From {told}: {quoted(note.text)}"
+        )
     text = f"On {told} they said {quoted(note.text)}" if note.is_quote else quoted(note.text)
     return f"{text} ({when})"
 

@@ -166,6 +166,7 @@ class Conversation(Document):
 
     # Turn-taking
     heard_at: AwareDatetime | None = None  # when the newest message or retry was sent
+    answered_at: AwareDatetime | None = None  # when she last replied to one
     retries: tuple[AwareDatetime, ...] = ()  # the latest, each known again by its exact time
     waiting: tuple[Waiting, ...] = ()
     waiting_since: AwareDatetime | None = None  # when her time for the next reply began

@@ -54,6 +54,7 @@ from openher_runtime.clock import time_of_day
 PATIENCE = timedelta(seconds=6)
 MAX_WAITING = 200
 _RETRIES_KNOWN = 16
+_AWAY = timedelta(hours=8)
 # Failures that the same text may well meet again.
 _ABOUT_THE_TEXT = ("model_refused", "model_overflow", "model_rejected")
 
@@ -231,12 +232,17 @@ def open_turn_if_ready(conversation: Conversation, now: datetime) -> Conversatio
     if redo and redo.edit and redo.edit not in reply_to:
         return conversation
     reading = blend(read, conversation.readings)
-    opened = OpenTurn(
-        turn=_next_turn(conversation, "message", reply_to, now),
-        reading=reading,
-        relationship=moved(conversation.relationship_before_turn, reading),
-    )
-    return _open_turn(conversation, opened)
+    turn = _next_turn(conversation, "message", reply_to, now)
+    turn = turn.but(is_return=_is_return(conversation, now))
+    relationship = moved(conversation.relationship_before_turn, reading, is_return=turn.is_return)
+    return _open_turn(conversation, OpenTurn(turn=turn, reading=reading, relationship=relationship))
+
+
+def _is_return(conversation: Conversation, now: datetime) -> bool:
+    """A turn that is taken again is what it was the first time."""
+    if (redo := conversation.redo) and redo.undoes and redo.undoes.turn:
+        return redo.undoes.turn.is_return
+    return conversation.answered_at is not None and now - conversation.answered_at >= _AWAY
 
 
 def _open_turn(conversation: Conversation, opened: OpenTurn) -> Conversation:
@@ -382,6 +388,7 @@ def _append_reply(
     conversation = reminders.after_reply(conversation, opened, event).but(
         seq=reply.seq,
         replies=event.turn.number,
+        answered_at=event.at if answered else conversation.answered_at,
         relationship=opened.relationship,
         last=last,
         refusals=0,

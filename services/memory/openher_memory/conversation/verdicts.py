@@ -31,6 +31,10 @@ class Amendment(NamedTuple):
     relationship: Relationship
 
 
+def _amendment(turn: Turn, reading: Reading, before: Relationship) -> Amendment:
+    return Amendment(turn, reading, moved(before, reading, is_return=turn.is_return))
+
+
 def note(conversation: Conversation, id: str, reading: Reading, *, settled: bool) -> Conversation:
     """Keep a reading, even if its message is still to come.
 
@@ -67,7 +71,7 @@ def of_open_turn(conversation: Conversation) -> Amendment | None:
     reading = blend(messages, conversation.readings)
     if reading == opened.reading:
         return None
-    return Amendment(opened.turn, reading, moved(conversation.relationship_before_turn, reading))
+    return _amendment(opened.turn, reading, conversation.relationship_before_turn)
 
 
 def changes_prompt(guess: Reading, verdict: Reading) -> bool:
@@ -105,7 +109,7 @@ def of_last_turn(before: Conversation, after: Conversation) -> Amendment | None:
     if last is None or last is before.last or not last.turn or last.turn.attempt != after.attempts:
         return None
     reading = blend(last.answered, last.readings)
-    return Amendment(last.turn, reading, moved(last.relationship_before, reading))
+    return _amendment(last.turn, reading, last.relationship_before)
 
 
 def amend_last(

@@ -20,6 +20,7 @@ from openher_contracts.messages import clip, size
 from openher_contracts.profile import Profile
 from openher_contracts.reminders import Reminder
 from openher_language.dates import local_date, without_times
+from openher_language.sentences import is_question
 from openher_memory.conversation.state import Conversation, OpenTurn, StoredMessage
 from openher_memory.conversation.transcript import Transcript
 from openher_memory.derived import budget, recollection
@@ -102,10 +103,8 @@ class ContextBuilder:
 
         loops = _open_loops(knowledge, talk.window, now, conversation.timezone)
         dropped = Dropped(knowledge.dropped, " ".join(each.text for each in talk.unanswered))
-        choices = Subjects(
-            conversation, talk.earlier, loops.facts, knowledge.view.her_life, dropped, now
-        )
-        subjects = self._subjects(choices, opened, knowledge)
+        choices = Subjects(conversation, talk.earlier, loops.facts, knowledge, dropped, now)
+        subjects = self._subjects(choices, opened)
         due = [each.public() for each in conversation.reminders if each.id in opened.reminding]
         pending = [
             each for each in conversation.pending_reminders if each.id not in opened.reminding
@@ -117,7 +116,10 @@ class ContextBuilder:
         text = text or next((each.note.text for each in subjects), "")
         found = await self._search(being, conversation, stored, talk, text, days)
         self._everos.start_search(being, text)
-        facts, memories, pointers = _recollected(found, conversation, talk, text, dropped)
+        is_asked = days is not None or any(is_question(each.text) for each in talk.unanswered)
+        facts, memories, pointers = _recollected(
+            found, conversation, talk, text, dropped, is_asked=is_asked
+        )
 
         context = PromptContext(
             history=talk.history,
@@ -126,6 +128,7 @@ class ContextBuilder:
             facts=(*facts, *outbox.found),
             memories=memories,
             pointers=pointers,
+            silent_days=None if _has_any_of(days, found, talk, conversation.timezone) else days,
             subjects=subjects,
             pending_reminders=[
                 Reminder(id=each.id, text=clip(each.text, _REMINDER_BYTES), at=each.at)
@@ -152,7 +155,9 @@ class ContextBuilder:
             return False
         knowledge = await self._fact_store.by_key(being.key)
         dropped = Dropped(knowledge.dropped, "")
-        return bool(Subjects(conversation, (), knowledge.loops, (), dropped, now).for_a_plan())
+        return bool(
+            Subjects(conversation, (), knowledge.loops, knowledge, dropped, now).for_a_plan()
+        )
 
     async def for_critic(
         self, being: Being, conversation: Conversation, message_id: str
@@ -191,15 +196,14 @@ class ContextBuilder:
         history = budget.history(earlier, unanswered, notes_bytes)
         return _Talk(window, earlier, to_answer, unanswered, history)
 
-    def _subjects(self, choices: Subjects, opened: OpenTurn, knowledge: Knowledge) -> list[Subject]:
+    def _subjects(self, choices: Subjects, opened: OpenTurn) -> list[Subject]:
         if opened.reminding:
             return []
         if opened.outreach is None:
             return choices.for_a_reply()
         if opened.outreach.for_a_plan:
             return choices.for_a_plan()
-        read_through = knowledge.skimmed if self._is_small else knowledge.studied
-        return choices.for_an_outreach(read_through=read_through)
+        return choices.for_an_outreach(has_notes=not self._is_small)
 
     async def _window(self, being: Being, conversation: Conversation) -> list[StoredMessage]:
         """Return the newest messages that a prompt may show."""
@@ -267,21 +271,27 @@ class ContextBuilder:
         view = knowledge.view
         if self._is_small:
             return FactsWanted(_FACTS_BESIDE_ALL, however_far=True)
-        if view.is_crowded:
-            return FactsWanted(_FACTS_WHEN_CROWDED, but=view.shown(), however_far=True)
-        return FactsWanted(_FACTS_BESIDE_ALL, but=view.shown())
+        limit = _FACTS_WHEN_CROWDED if view.is_crowded else _FACTS_BESIDE_ALL
+        return FactsWanted(limit, but=view.shown(), however_far=True)
 
 
 def _recollected(
-    found: Recalled, conversation: Conversation, talk: _Talk, text: str, dropped: Dropped
+    found: Recalled,
+    conversation: Conversation,
+    talk: _Talk,
+    text: str,
+    dropped: Dropped,
+    *,
+    is_asked: bool,
 ) -> tuple[list[str], list[PromptMessage], list[PromptMessage]]:
     """The facts, the messages that the history does not show, and those that it does."""
     redone = set(_being_redone(conversation))
     facts = [
         fact
         for fact in found.facts
-        if redone.isdisjoint(fact.sources)
-        and not (fact.is_wish or dropped.touches(fact.text, fact.sources))
+        if recollection.is_worth_recalling(fact, is_near=fact.seq in found.near)
+        and redone.isdisjoint(fact.sources)
+        and not dropped.touches(fact.text, fact.sources)
     ]
     relevant = [
         message
@@ -299,8 +309,17 @@ def _recollected(
     seen = [each for each in relevant if each.seq in shown]
     return (
         recollection.facts(facts, conversation.timezone),
-        recollection.messages(unseen, text, found.past_facts),
-        recollection.messages(seen, text, found.past_facts),
+        recollection.messages(unseen, text, found.past_facts, is_asked=is_asked),
+        recollection.messages(seen, text, found.past_facts, is_asked=is_asked),
+    )
+
+
+def _has_any_of(
+    days: tuple[date, date] | None, found: Recalled, talk: _Talk, timezone: str | None
+) -> bool:
+    messages = [*talk.earlier, *(each.message for each in found.messages)]
+    return days is not None and any(
+        days[0] <= local_date(each.at, timezone) <= days[1] for each in messages
     )
 
 
@@ -339,8 +358,7 @@ def _search_text(unanswered: Sequence[PromptMessage], earlier: Sequence[StoredMe
     "What about this weekend?" means nothing without what they said a moment earlier.
     """
     text = "\n".join(each.text for each in unanswered)
-    is_question = any(mark in text for mark in "?？")
-    is_vague = is_question and "did" not in text and not content_words(without_times(text))
+    is_vague = is_question(text) and "did" not in text and not content_words(without_times(text))
     theirs = [each for each in earlier if each.role == "user"]
     if is_vague and theirs and unanswered[0].at - theirs[-1].at < _RECENT:
         return clip(theirs[-1].text, _SEARCH_TEXT_BYTES)

@@ -9,15 +9,25 @@ from openher_language.sentences import sentences_of
 from openher_memory.conversation.state import StoredMessage
 from openher_memory.derived import budget
 from openher_memory.derived.facts.fact import Fact
-from openher_memory.derived.search.terms import stems_of
+from openher_memory.derived.facts.view import is_of_them
+from openher_memory.derived.search.terms import content_words, plain_words, stems_of
 from openher_models.encoder import READ_BYTES
 
-_FACTS_BYTES = 1100
+_FACTS_BYTES = 850
 _MESSAGES = 5
+_MESSAGES_UNASKED = 3
+_FEWEST_WORDS = 4
 _MESSAGES_BYTES = 1000  # which the first may pass
 _MESSAGE_OVERHEAD_BYTES = 45  # its date
 _PASSAGE_BYTES = 450
 _PIECE_CHARACTERS = 240  # of a sentence that runs on
+
+
+def is_worth_recalling(fact: Fact, *, is_near: bool) -> bool:
+    """What is over comes back only when it is spoken of. A thread of hers is told whole anew."""
+    if fact.is_wish or (fact.kind == "hers" and fact.replaced_by):
+        return False
+    return is_near or is_of_them(fact)
 
 
 def facts(found: Sequence[Fact], timezone: str | None) -> list[str]:
@@ -41,7 +51,7 @@ def _with_remarks(fact: Fact, timezone: str | None) -> str:
     elif fact.kind == "episode":
         remarks.append(f"between you, on {told}")
     elif fact.replaced_by:
-        remarks.append(f"no longer true; said {told}")
+        remarks.append(f"since updated; said {told}")
     elif fact.closed:
         remarks.append(f"over now; said {told}")
     if fact.on:
@@ -51,12 +61,20 @@ def _with_remarks(fact: Fact, timezone: str | None) -> str:
 
 
 def messages(
-    found: Sequence[StoredMessage], query: str, past_facts: Sequence[Fact]
+    found: Sequence[StoredMessage], query: str, past_facts: Sequence[Fact], *, is_asked: bool
 ) -> list[PromptMessage]:
-    """The first few, each with the facts among `past_facts` that it told."""
+    """The first few, each with the facts among `past_facts` that it told.
+
+    Unless she `is_asked`, small talk is left out: short lines all look alike to an encoder.
+    """
+    by_words = {tuple(plain_words(each.text)): each for each in reversed(found)}
+    by_words.pop(tuple(plain_words(query)), None)
+    distinct = [each for each in found if by_words.get(tuple(plain_words(each.text))) is each]
+    if not is_asked:
+        distinct = [each for each in distinct if _says_something(each, query)][:_MESSAGES_UNASKED]
     chosen: list[PromptMessage] = []
     room = _MESSAGES_BYTES
-    for message in found[:_MESSAGES]:
+    for message in distinct[:_MESSAGES]:
         changed = tuple(fact.text for fact in past_facts if message.id in fact.sources)[:2]
         text = passage(message.text, query)
         room -= size(text + "".join(changed)) + _MESSAGE_OVERHEAD_BYTES
@@ -64,6 +82,12 @@ def messages(
             break
         chosen.append(budget.clipped(message, 0).but(text=text, monologue="", changed=changed))
     return chosen
+
+
+def _says_something(message: StoredMessage, query: str) -> bool:
+    if stems_of(message.text) & stems_of(query):
+        return True
+    return message.role == "user" and len(content_words(message.text)) >= _FEWEST_WORDS
 
 
 def is_cut_from(shown: str, whole: str, query: str) -> bool:

@@ -18,13 +18,16 @@ from openher_memory.conversation.state import Conversation, StoredMessage
 from openher_memory.derived.facts import foresight
 from openher_memory.derived.facts.dropping import Dropped
 from openher_memory.derived.facts.fact import Fact
-from openher_memory.derived.facts.view import Line
+from openher_memory.derived.facts.state import Knowledge
+from openher_memory.derived.facts.view import is_a_trifle
 from openher_memory.derived.search.terms import content_words, share_a_word
 
 _OF_THEIRS = 2  # beside the plans for today
 _SOON_DAYS = 3
-_NEWS_AFTER = timedelta(days=3)
+_NEWS_AFTER = timedelta(days=5)
 _A_RETURN = timedelta(hours=8)
+_OPENING_MESSAGES = 3  # of theirs, after a return
+_LATELY = timedelta(days=10)
 _REMARK_BYTES = 320
 _REMARK_DECAY = 0.93  # for each later message of theirs
 _REMARK_MIN_WEIGHT = 1.3
@@ -35,21 +38,22 @@ class Subjects(NamedTuple):
     conversation: Conversation
     earlier: Sequence[StoredMessage]
     loops: Sequence[Fact]  # open, the most pressing first
-    her_life: Sequence[Line]
+    knowledge: Knowledge
     dropped: Dropped
     now: datetime
 
     def for_a_reply(self) -> list[Subject]:
-        """She has news when they return, and not in the middle of a talk."""
-        subjects = [*self._of_today(), *self._of_other_days(ahead=_SOON_DAYS)][: _OF_THEIRS + 1]
-        heard = [each.at for each in self.earlier if each.role == "user"][-2:]
-        if not heard or self.now - heard[0] >= _A_RETURN:
-            subjects += self._news()
-        return subjects
+        """She catches up when they return. In the middle of a talk, only a plan is worth it."""
+        theirs = [*self._of_today(), *self._of_other_days(ahead=_SOON_DAYS)]
+        heard = [each.at for each in self.earlier if each.role == "user"][-_OPENING_MESSAGES:]
+        if heard and self.now - heard[0] < _A_RETURN:
+            return [each for each in theirs if each.kind == "plan"][:_OF_THEIRS]
+        return [*theirs[: _OF_THEIRS + 1], *self._news()]
 
-    def for_an_outreach(self, *, read_through: int) -> list[Subject]:
-        """Only messages up to seq `read_through` are offered: a later one may drop a subject."""
-        theirs = [*self._of_other_days(ahead=1, unasked=True), *self._remarks(read_through)]
+    def for_an_outreach(self, *, has_notes: bool) -> list[Subject]:
+        """With no model to take notes, their own words stand in for what it found worth noting."""
+        lately = self._noted_lately() if has_notes else self._remarks()
+        theirs = [*self._of_other_days(ahead=1, unasked=True), *lately]
         return [*self.for_a_plan(), *theirs[:_OF_THEIRS], *self._news()]
 
     def for_a_plan(self) -> list[Subject]:
@@ -84,31 +88,45 @@ class Subjects(NamedTuple):
             ):
                 key = _key(_origin(loop), str(foresight.last_heard_of(loop, timezone)))
                 if not (unasked and key in self.conversation.raised):
-                    yield Subject(key=key, kind="project", note=loop.note())
+                    yield Subject(key=key, kind="ongoing", note=loop.note())
 
     def _news(self) -> list[Subject]:
-        """A thread of hers that has moved on: its day is over, or else some days have passed."""
-        due = []
-        for line in self.her_life:
-            note = line.note
-            is_awaited = note.on is not None and note.on >= local_date(
-                note.at, self.conversation.timezone
-            )
-            has_moved = (
-                note.on < self._today
-                if note.on and is_awaited
-                else self.now - note.at >= _NEWS_AFTER
-            )
-            subject = Subject(key=_key("news", str(line.seq)), kind="news", note=note)
-            if (
-                has_moved
-                and subject.key not in self.conversation.raised
-                and not self.dropped.touches(note.text, ())
-            ):
-                due.append((is_awaited, subject))
-        return [subject for _, subject in sorted(due, key=lambda pair: not pair[0])][:1]
+        """A thread of hers that has moved on, and of which she has not spoken since.
 
-    def _remarks(self, read_through: int) -> list[Subject]:
+        One whose day is over goes before one that has only aged.
+        """
+        due = []
+        for line in self.knowledge.view.her_life:
+            note = line.note
+            told = local_date(note.at, self.conversation.timezone)
+            awaited = note.on if note.on and note.on >= told else None
+            has_moved = awaited < self._today if awaited else self.now - note.at >= _NEWS_AFTER
+            subject = Subject(key=_key("news", str(line.seq)), kind="news", note=note)
+            if has_moved and self._is_free(subject) and not self._has_told_more(note):
+                due.append((awaited is None, subject))
+        return [min(due, key=lambda pair: pair[0])[1]] if due else []
+
+    def _has_told_more(self, note: Note) -> bool:
+        """Whether she has gone on with a thread in a message that is yet to be noted."""
+        unread = [each for each in self.earlier if each.seq > self.knowledge.studied]
+        return any(each.role == "being" and share_a_word(each.text, note.text) for each in unread)
+
+    def _is_free(self, subject: Subject, message_ids: Sequence[str] = ()) -> bool:
+        is_dropped = self.dropped.touches(subject.note.text, message_ids)
+        return not is_dropped and subject.key not in self.conversation.raised
+
+    def _noted_lately(self) -> list[Subject]:
+        """The newest episode or fact that is more than a trifle, and less than who they are."""
+        view = self.knowledge.view
+        facts = [line for line in view.of_them if line.kind == "fact" and not is_a_trifle(line)]
+        subjects = [
+            Subject(key=_key("noted", str(line.seq)), kind="remark", note=line.note)
+            for line in (*facts, *view.episodes)
+            if self.now - line.note.at < _LATELY and not self.dropped.was_told_with(line.note)
+        ]
+        return sorted(filter(self._is_free, subjects), key=lambda each: each.note.at)[-1:]
+
+    def _remarks(self) -> list[Subject]:
         """The weightiest thing that they said of their own life since she last wrote first."""
         weighted = []
         for age, message in enumerate(_theirs_since_answered_outreach(self.earlier)):
@@ -121,10 +139,8 @@ class Subjects(NamedTuple):
             subject = Subject(key=_key(message.id), kind="remark", note=note)
             if (
                 weight > _REMARK_MIN_WEIGHT
-                and message.seq <= read_through
-                and subject.key not in self.conversation.raised
+                and self._is_free(subject, [message.id])
                 and not (is_taken or _ABOUT_HER.search(message.text))
-                and not self.dropped.touches(message.text, [message.id])
             ):
                 weighted.append((weight, subject))
         return [max(weighted, key=lambda pair: pair[0])[1]] if weighted else []

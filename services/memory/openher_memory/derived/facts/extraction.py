@@ -20,7 +20,7 @@ from openher_models.chat.types import json_in
 _FACT_BYTES = 400
 _OCCASION_BYTES = 80
 _MAX_OCCASIONS = 6
-_SUMMARY_BYTES = 600
+_SUMMARY_BYTES = 1000
 _MAX_DAYS_BACK = 14
 _MAX_DAYS_AHEAD = 5 * 365
 
@@ -108,7 +108,7 @@ def _has_basis(claim: Claim, source: StoredMessage) -> bool:
 
 def _rightly_attributed(claim: Claim, source: StoredMessage) -> Claim:
     """If the model gives the user what they said of someone else, their own words stand instead."""
-    if claim.kind in ("hers", "wish", "drop"):
+    if claim.kind in ("hers", "style", "wish", "drop"):
         return claim
     clauses = _CLAUSE_END.split(source.text)
     clause = next((each.strip() for each in clauses if _occurs_in(claim.quote, each)), "")
@@ -126,15 +126,18 @@ def _rightly_attributed(claim: Claim, source: StoredMessage) -> Claim:
 
 def _finding(claim: Claim, source: StoredMessage) -> Finding:
     occasions = [one_line(each, _OCCASION_BYTES) for each in claim.matters or ()]
+    on = _date_of(claim, source)
+    if claim.kind == "ongoing" and on and on <= local_date(source.at, source.timezone):
+        on = None  # that is when it began, and it would soon be taken to be over
     return Finding(
         text=one_line(claim.text, _FACT_BYTES),
-        kind="plan" if claim.kind == "project" else claim.kind,
+        kind="plan" if claim.kind == "ongoing" else claim.kind,
         sources=(source.id,),
         at=source.at,
-        on=_date_of(claim, source),
+        on=on,
         weight=min(max(claim.weight or 2, 1), 4),
         matters=tuple(filter(None, occasions))[:_MAX_OCCASIONS],
-        ongoing=claim.kind == "project",
+        ongoing=claim.kind == "ongoing",
         replaces=claim.replaces or (),
         imported=source.imported,
     )
@@ -149,7 +152,7 @@ def _date_of(claim: Claim, source: StoredMessage) -> date | None:
     if not claim.when or not _occurs_in(claim.when, source.text):
         return None
     today = local_date(source.at, source.timezone)
-    is_plan = claim.kind in ("plan", "project")
+    is_plan = claim.kind in ("plan", "ongoing")
     # Her own Thursday may be past or to come, which the rule cannot tell from the words alone.
     if claim.kind != "hers" and is_simple(claim.when):
         phrase = claim.when if is_plan else f"it was {claim.when}"

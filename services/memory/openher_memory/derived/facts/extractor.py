@@ -50,6 +50,7 @@ class _Call(NamedTuple):
 
     outcome: _Outcome
     extracted: Extraction = extraction.NOTHING
+    is_refused: bool = False
 
 
 class FactExtractor:
@@ -216,8 +217,9 @@ class FactExtractor:
         if call.outcome == "answered" and not call.extracted.is_whole and not _may_go_on(start):
             call = _Call("failed")
         if call.outcome == "failed" and _is_last_try(start, batch):
-            log.warning("a message is passed over, and only its statements are kept")
-            call = _Call("failed", Extraction(await self._statements(messages)))
+            log.warning("a message is passed over")
+            if not call.is_refused:  # or else its words would have every prompt refused
+                call = _Call("failed", Extraction(await self._statements(messages)))
 
         texts = [finding.text for finding in call.extracted.findings]
         similar |= await self._similar_facts(being, conversation, start, texts)
@@ -227,7 +229,7 @@ class FactExtractor:
             for seq in each.replaces
             if 0 < seq <= start.facts
         )
-        knowledge = await self._save(being, start, batch, call, similar)
+        knowledge = await self._save(being, start, batch, call, similar, conversation.timezone)
         if knowledge.read_through < conversation.seq or _needs_tidying(knowledge):
             await self.schedule.set(being, self._clock() + pacing.backoff(knowledge))
         self._recall.update_index(being)  # so that no turn waits for the new facts
@@ -246,7 +248,8 @@ class FactExtractor:
                 extracted = await _extraction_by(model, request, messages)
         except Exception as error:
             log.warning("extraction failed", exc_info=error)
-            return _Call("outage" if _is_outage(error) else "failed")
+            is_refused = isinstance(error, ModelError) and error.code == "model_refused"
+            return _Call("outage" if _is_outage(error) else "failed", is_refused=is_refused)
         if extracted.rejected:
             log.warning("claims with no basis left out", count=extracted.rejected)
         return _Call("answered", extracted)
@@ -258,12 +261,13 @@ class FactExtractor:
         batch: Sequence[StoredMessage],
         call: _Call,
         similar: set[int],
+        timezone: str | None,
     ) -> Knowledge:
         """Count the call, and keep what came of it unless the knowledge has moved on since."""
 
         def decide(knowledge: Knowledge, facts: list[Fact]) -> Change[Knowledge]:
             if call.outcome in ("answered", "failed") and not start.is_resummarising:
-                knowledge = pacing.with_call_counted(knowledge, self._clock())
+                knowledge = pacing.with_call_counted(knowledge, self._clock(), timezone)
             if knowledge.revision != start.revision or knowledge.read_through != start.read_through:
                 return Change(knowledge)
             if call.outcome == "outage":

@@ -18,7 +18,8 @@ Kind = Literal[
     "identity",
     "fact",
     "plan",
-    "wish",  # how she is to talk or behave from now on
+    "wish",  # how she is to behave from now on
+    "style",  # a wish about how she writes
     "drop",  # a wish that she never raise a subject, which `matters` names
     "kept",  # the user told her to keep it
     "episode",  # something that happened between the two
@@ -26,6 +27,7 @@ Kind = Literal[
 ]
 _CATEGORIES: dict[Kind, Category] = {
     "wish": "wish",
+    "style": "wish",
     "drop": "wish",
     "kept": "kept",
     "episode": "episode",
@@ -50,7 +52,7 @@ class Fact(Entry):
 
     # Of a plan
     closed: bool = False  # it has been talked over
-    ongoing: bool = False  # work is under way, so it is worth asking about before its day
+    ongoing: bool = False  # it goes on, so it is worth asking about before its day
     spoken_of: date | None = None  # when either of the two last did
     heard_of: date | None = None  # when the user last did
 
@@ -68,7 +70,7 @@ class Fact(Entry):
 
     @property
     def is_wish(self) -> bool:
-        return self.kind in ("wish", "drop")
+        return self.kind in ("wish", "style", "drop")
 
     @property
     def all_words(self) -> str:

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from datetime import date, timedelta
 
 from openher_language.dates import local_date, without_times
+from openher_language.sentences import is_question
 from openher_memory.conversation.state import StoredMessage
 from openher_memory.derived.facts.fact import Fact
-from openher_memory.derived.search.terms import share_a_word
+from openher_memory.derived.search.terms import share_a_word, stems_of
 
 _STALE_AFTER = timedelta(days=21)  # its day
 _PROJECT_STALE_AFTER = timedelta(days=60)  # the user last spoke of it
 _EVENING = timedelta(hours=7)  # before midnight, from which a day's event is taken to be over
+_FEW_WORDS = 3
 _REST = timedelta(days=4)
 
 
@@ -21,7 +23,7 @@ def as_of(loop: Fact, messages: Sequence[StoredMessage], today: date, timezone: 
     """
     subject = without_times(loop.text)
     for message in messages:
-        if message.at > loop.at and share_a_word(message.text, subject):
+        if message.at > loop.at and speaks_of(message.text, subject):
             day = local_date(message.at, timezone)
             loop = loop.but(spoken_of=max(day, loop.spoken_of or day))
             if message.role == "user":
@@ -31,6 +33,13 @@ def as_of(loop: Fact, messages: Sequence[StoredMessage], today: date, timezone: 
     else:
         is_over = today - loop.on > _STALE_AFTER or _is_answered(loop, loop.on, messages, timezone)
     return loop.but(closed=True) if is_over else loop
+
+
+def speaks_of(text: str, subject: str) -> bool:
+    """Whether it has two of the subject's words. One will do in a question, or of a short one."""
+    words = stems_of(subject)
+    fewest = 1 if len(words) <= _FEW_WORDS or is_question(text) else 2
+    return len(words & stems_of(text)) >= fewest
 
 
 def open_loops(
@@ -78,5 +87,5 @@ def _is_answered(
         is_about_it = share_a_word(message.text, subject)
         if message.role == "user" and (is_about_it or was_asked):
             return True
-        was_asked = is_about_it and any(mark in message.text for mark in "?？")
+        was_asked = is_about_it and is_question(message.text)
     return False

@@ -25,31 +25,37 @@ nothing.
 "They take their coffee as an americano". Use "they" for the user, or the like in their \
 language, and name anyone else, as in "Their cousin ...". No relative times in it: for "last \
 year", give the year.
-- "kind", of what the user states: "identity" for name, home, work, family, health and firm \
-needs; "plan" for an event to come that a friend would ask about afterwards; "project" for work \
-under way or a matter still open; "wish" for how the companion is to talk or behave from now on, \
-such as what to call them; "drop" if they ask the companion never to bring a subject up, with \
-that subject named in the text; otherwise "fact". A request for a reminder is none of these.
+- "kind", of what the user states:
+"identity": name, home, work, family, health and firm needs.
+"plan": an event on one day to come, that a friend would ask about afterwards. Also the end of a \
+time for which they will be away.
+"ongoing": what a friend would keep asking about, such as a project with or without a deadline, \
+a decision, an illness, a break-up or a bereavement.
+"style": how the companion is to write from now on, such as no emoji. "drop": a subject, named \
+in the text, that the companion is never to bring up. "wish": any other standing wish, such as \
+what to call them.
+"fact": anything else, and how a plan turned out. A request for a reminder is none of these.
 - "kind" "hers", of what the companion states: a thread of the companion's own life that will go \
-on, such as a project, an injury or an appointment, under the companion's name and with how \
-things now stand. When a known thread moves on, write it whole again and replace the old one.
+on, such as a project, an injury or an appointment, under the companion's name.
 - "message": the n of the message that states it. "quote": a few of its words, copied exactly.
-- "when": that message's words for when it happens, happened or ends, copied exactly, or "". \
-"date": the day that they mean, as YYYY-MM-DD, or "".
-- "replaces": the ids in "known" that are no longer true because of it. A further liking \
-replaces nothing.
+- "when": that message's words for the day on which it happens, happened or is due to end, \
+copied exactly, or "". "date": that day as YYYY-MM-DD, or "" if no one day is meant.
+- "replaces": the ids in "known" that it makes untrue, takes back or brings up to date. When \
+something "ongoing" or "hers" moves on or ends, write it whole again as it now stands, and \
+replace the old one. A further liking replaces nothing.
 - "weight": 4 for their name, 3 if forgetting it would hurt them or spoil advice, 1 for a \
 trifle, otherwise 2.
 - "matters": five different things that they might one day say they are doing, planning or \
 facing, at which a friend would think of this fact unasked. Each is concrete, two to five words, \
 and avoids the fact's own words. For a peanut allergy: "ordering Thai food", "cake at a party", \
 "trying a new restaurant", "snacks on a flight", "itchy swollen throat". For "drop": the single \
-words by which the subject would be known, such as "divorce". For "wish" and "hers": none.
+words by which the subject would be known, such as "divorce". For a name, "style", "wish" and \
+"hers": none.
 
 "episodes": what happened between the two that either would recall weeks later, such as a \
 quarrel, making up, a confidence, a hard night or a running joke. Mostly none. "text" is one \
 sentence with no date; "first" and "last" are the n of its messages.
-"closed": the ids of known plans and projects that the user has now said are over.
+"closed": the ids of known "plan" and "ongoing" notes that the user has now said are over.
 "summary": the old summary brought up to date, in at most 60 words: how things now stand between \
 the two, and what the user is going through. Use dates, not "yesterday".
 
@@ -61,7 +67,7 @@ class Claim(Contract):
     """A fact as the model states it. `_SYSTEM` explains the fields."""
 
     text: str
-    kind: Literal["identity", "fact", "plan", "project", "wish", "drop", "hers"] = "fact"
+    kind: Literal["identity", "fact", "plan", "ongoing", "style", "wish", "drop", "hers"] = "fact"
     message: int
     quote: str
     when: str | None = None
@@ -114,5 +120,10 @@ def excerpt(message: StoredMessage) -> str:
 
 
 def _known(fact: Fact) -> dict[str, object]:
-    known: dict[str, object] = {"id": fact.seq, "kind": fact.kind, "text": fact.text}
+    kind = "the user's own note" if fact.kind == "kept" else fact.kind
+    known: dict[str, object] = {
+        "id": fact.seq,
+        "kind": "ongoing" if fact.ongoing else kind,
+        "text": fact.text,
+    }
     return known | {"date": str(fact.on)} if fact.on else known

@@ -1,6 +1,7 @@
 """When fact extraction may call the model: its allowance of calls, and its backoff. Pure."""
 
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
+from zoneinfo import ZoneInfo
 
 from openher_memory.conversation.state import Conversation
 from openher_memory.derived.facts.state import Knowledge
@@ -11,13 +12,13 @@ MAX_ROUNDS = 6  # of one batch that holds more than an answer can
 _REPLIES_PER_CALL = 5  # which keeps the average under 2.3 calls a turn
 _MESSAGES_PER_CALL = 12  # for a user who sends many to each reply
 _IMPORTED_PER_CALL = 20
-_FREE_CALL_EVERY = timedelta(hours=6)
+_DAY_BEGINS = time(5)
 _FIRST_BACKOFF = timedelta(minutes=5)
 _MAX_BACKOFF = timedelta(hours=6)
 
 
 def may_call(conversation: Conversation, knowledge: Knowledge, now: datetime) -> bool:
-    """Whether a call is left: one that messages have earned, or a free one.
+    """Whether a call is left: one that messages have earned, or the day's free one.
 
     Writing a summary again after a removal is always allowed, and so is finishing a batch.
     """
@@ -35,14 +36,19 @@ def may_call(conversation: Conversation, knowledge: Knowledge, now: datetime) ->
 def next_free_call(knowledge: Knowledge, now: datetime) -> datetime:
     """When the next free call is due. It is there for the news of a user who writes little."""
     due = knowledge.next_daily_call or now
-    clock_was_set_back = due > now + _FREE_CALL_EVERY
+    clock_was_set_back = due > now + timedelta(days=2)
     return now if clock_was_set_back else due
 
 
-def with_call_counted(knowledge: Knowledge, now: datetime) -> Knowledge:
-    """Use up the free call if it is due, and otherwise one of the allowance."""
+def with_call_counted(knowledge: Knowledge, now: datetime, timezone: str | None) -> Knowledge:
+    """Use up the day's free call if it is due, and otherwise one of the allowance.
+
+    The next comes before the user's morning, so that a plan for that day is known in time.
+    """
     if next_free_call(knowledge, now) <= now:
-        return knowledge.but(next_daily_call=now + _FREE_CALL_EVERY)
+        there = now.astimezone(ZoneInfo(timezone or "UTC"))
+        day = there.date() + timedelta(days=1 if there.time() >= _DAY_BEGINS else 0)
+        return knowledge.but(next_daily_call=datetime.combine(day, _DAY_BEGINS, there.tzinfo))
     return knowledge.but(calls=knowledge.calls + 1)
 
 

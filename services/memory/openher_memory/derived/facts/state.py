@@ -44,8 +44,8 @@ class Knowledge(Document):
     skimmed: int = 0  # the seq of the last message that was skimmed
     studied: int = 0  # the seq of the last message that a model has read for facts
     resummarised: int | None = None  # while the summary is written again: how far it has come
-    calls: int = 0  # to the model, not counting the free ones
-    next_daily_call: AwareDatetime | None = None  # when the next free one is due
+    calls: int = 0  # to the model, not counting each day's free one
+    next_daily_call: AwareDatetime | None = None
     failures: int = 0  # answers in a row that were refused or unreadable
     outages: int = 0  # calls in a row that got no answer
     rounds: int = 0  # answers in a row that had more to note than fitted

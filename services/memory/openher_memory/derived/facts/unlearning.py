@@ -81,7 +81,7 @@ def corrected(
         reworded = reworded.but(
             matters=tuple(each for each in fact.matters if each.casefold() in text.casefold())
         )
-    if fact.kind in ("episode", "kept", "wish", "drop"):  # these have no day but their own
+    if fact.kind in ("episode", "kept") or fact.is_wish:  # these have no day but their own
         return reworded
     said_on = local_date(fact.at, timezone)
     if readable and period_in(fact.text, said_on) == period_in(text, said_on):

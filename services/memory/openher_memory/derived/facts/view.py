@@ -3,7 +3,7 @@
 The view is kept in the knowledge and changed along with the facts, so that a turn reads no fact.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from openher_contracts.base import Contract
@@ -11,16 +11,17 @@ from openher_contracts.bus.prompt_context import Note, Notebook
 from openher_contracts.messages import size
 from openher_memory.derived.facts.fact import Fact, Kind
 
-ALL_FACTS_BYTES = 9600
+_VIEW_BYTES = 10_000
 KEPT_BYTES = 6000  # of those, the most that the user can tell her to keep
-_CROWDED_BYTES = 8400  # once they do not all fit, which leaves room to recall others
+_CROWDED_BYTES = 9000  # once the facts do not all fit, which leaves room to recall others
 _EPISODES_BYTES = 800
 _HER_LIFE_BYTES = 800
 _LINE_BYTES = 3
-_DATE_BYTES = 18
+_DATE_BYTES = 22
 _ROOM_WORTH_FILLING = 1500
 _FACTS_BETWEEN_MERGES = 30
-_RANKS: dict[Kind, int] = {"kept": 12, "wish": 11, "drop": 11, "plan": 10}  # above any weight
+# Above any weight.
+_RANKS: dict[Kind, int] = {"kept": 12, "wish": 11, "style": 11, "drop": 11, "plan": 10}
 
 
 class Line(NamedTuple):
@@ -62,8 +63,7 @@ class View(Contract):
 
     @property
     def has_room_to_fill(self) -> bool:
-        used = sum(line.bytes for line in self.of_them)
-        has_room = _CROWDED_BYTES - used >= _ROOM_WORTH_FILLING
+        has_room = _CROWDED_BYTES - self.bytes() >= _ROOM_WORTH_FILLING
         return has_room and self.left_out > 0 and not self.is_fresh
 
     @property
@@ -91,7 +91,8 @@ class View(Contract):
             return tuple(line.note for line in self.of_them if line.kind in kinds)
 
         return Notebook.model_construct(
-            wishes=notes("wish", "drop"),
+            wishes=notes("wish", "style", "drop"),
+            has_style_wish=bool(notes("style")),
             kept=notes("kept"),
             facts=notes("identity", "fact", "plan", "theme"),
             episodes=tuple(line.note for line in self.episodes),
@@ -107,6 +108,10 @@ def is_of_them(fact: Fact) -> bool:
 def line_of(fact: Fact) -> Line:
     by_weight = 2 * fact.weight + (1 if fact.kind == "identity" else 0)
     return Line(fact.seq, fact.kind, _RANKS.get(fact.kind, by_weight), fact.note())
+
+
+def is_a_trifle(line: Line) -> bool:
+    return line.rank < 4
 
 
 def updated(view: View, before: Sequence[Fact], after: Sequence[Fact]) -> View:
@@ -139,14 +144,14 @@ def _filled(view: View, facts: Sequence[Fact], themes: list[Line], others: list[
     merged = {seq for theme in themes for seq in theme.merges}
     singles = [line_of(fact) for fact in facts if is_of_them(fact) and fact.seq not in merged]
     lines = [*themes, *others, *singles]
-    is_all = sum(len(line.seqs) for line in lines) >= view.total
-    if not is_all or sum(line.bytes for line in lines) > ALL_FACTS_BYTES:
-        lines = weightiest(lines, _CROWDED_BYTES)
-    return view.but(
-        of_them=tuple(sorted(lines, key=lambda line: (line.note.at, line.seq))),
-        episodes=_newest(facts, ["episode"], _EPISODES_BYTES),
-        her_life=_newest(facts, ["hers"], _HER_LIFE_BYTES),
+    view = view.but(
+        of_them=tuple(lines),
+        episodes=_newest(facts, "episode", _EPISODES_BYTES),
+        her_life=_newest(facts, "hers", _HER_LIFE_BYTES),
     )
+    if view.left_out > 0 or view.bytes() > _VIEW_BYTES:
+        lines = weightiest(lines, _CROWDED_BYTES - view.but(of_them=()).bytes())
+    return view.but(of_them=tuple(sorted(lines, key=lambda line: (line.note.at, line.seq))))
 
 
 def weightiest(lines: Iterable[Line], room: int) -> list[Line]:
@@ -154,16 +159,12 @@ def weightiest(lines: Iterable[Line], room: int) -> list[Line]:
     ranked = sorted(lines, key=lambda line: (line.rank, bool(line.merges), line.note.at, line.seq))
     fitting = []
     for line in reversed(ranked):
-        room -= line.bytes
-        if room < 0:
-            break
-        fitting.append(line)
+        if line.bytes <= room:
+            room -= line.bytes
+            fitting.append(line)
     return fitting
 
 
-def _newest(facts: Sequence[Fact], kinds: Collection[Kind], room: int) -> tuple[Line, ...]:
-    lines = [
-        line_of(fact)._replace(rank=0) for fact in facts if fact.kind in kinds and fact.current
-    ]
-    newest = max(lines, key=lambda line: (line.note.at, line.seq), default=None)
-    return tuple(reversed(weightiest(lines, max(room, newest.bytes if newest else 0))))
+def _newest(facts: Sequence[Fact], kind: Kind, room: int) -> tuple[Line, ...]:
+    lines = [line_of(fact)._replace(rank=0) for fact in facts if fact.kind == kind and fact.current]
+    return tuple(reversed(weightiest(lines, room)))

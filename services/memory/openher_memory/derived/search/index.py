@@ -2,7 +2,6 @@
 
 It is derived from the store, so a file that is damaged or out of date is just built again.
 Messages and facts share its tables: a message's row is its seq, and a fact's is minus its seq.
-A fact has a vector for its text and one for each occasion on which it matters, end to end.
 """
 
 import json
@@ -24,7 +23,6 @@ from openher_memory.derived.search.ranking import (
     Array,
     FactsWanted,
     Hit,
-    closeness_of_facts,
     rank_facts,
     rank_messages,
 )
@@ -73,7 +71,7 @@ class IndexEntry(NamedTuple):
 
     row: int
     text: str
-    vectors: Sequence[Embedding]
+    vector: Embedding | None
     traits: bytes = b""  # of a message: one record of `TRAITS`
     speaker: Speaker | None = None
 
@@ -235,9 +233,7 @@ def _best_facts(
 ) -> list[Hit]:
     if len(facts.rows) == 0:
         return []
-    closeness = None
-    if vector is not None:
-        closeness = closeness_of_facts(cosines(facts.vectors, vector), facts.starts)
+    closeness = None if vector is None else cosines(facts.vectors, vector)
     positions = [np.flatnonzero(np.isin(facts.rows, rows[rows < 0])) for rows in matches]
     return rank_facts(-facts.rows, positions, closeness, wanted, close=close)
 
@@ -273,7 +269,10 @@ def _rows_matching(db: sqlite3.Connection, term: str) -> Array:
 
 
 def _add(db: sqlite3.Connection, items: Sequence[IndexEntry]) -> None:
-    rows = [(item.row, item.traits, b"".join(map(pack, item.vectors)) or None) for item in items]
+    rows = [
+        (item.row, item.traits, None if item.vector is None else pack(item.vector))
+        for item in items
+    ]
     added = db.executemany("INSERT OR IGNORE INTO items VALUES (?, ?, ?)", rows).rowcount
     if added < len(rows):  # the only sign of a rival batch of facts, which may leave no progress
         raise IndexConflict

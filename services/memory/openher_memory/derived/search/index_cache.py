@@ -17,7 +17,6 @@ class CachedFacts(NamedTuple):
     edition: int
     rows: Array
     vectors: bytes  # empty if no search has needed them
-    starts: Array  # for each row, the position of its first vector
 
 
 @dataclass(slots=True)
@@ -88,6 +87,5 @@ def _read_facts(db: sqlite3.Connection, edition: int, dimensions: int) -> Cached
     stored = db.execute("SELECT row, vector FROM items WHERE row < 0").fetchall()
     rows = np.array([row for row, _ in stored], int)
     zeros = bytes(dimensions)
-    packed = [vectors or zeros for _, vectors in stored] if dimensions else []
-    counts = np.array([len(each) // dimensions for each in packed], int)
-    return CachedFacts(edition, rows, b"".join(packed), np.cumsum(counts) - counts)
+    vectors = b"".join(vector or zeros for _, vector in stored) if dimensions else b""
+    return CachedFacts(edition, rows, vectors)

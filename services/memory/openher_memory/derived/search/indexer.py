@@ -22,7 +22,7 @@ from openher_memory.derived.search.index import (
 from openher_memory.derived.search.links import links_of
 from openher_memory.derived.search.ranking import traits_of
 from openher_memory.derived.search.terms import spaced
-from openher_memory.derived.search.vectors import embed
+from openher_memory.derived.search.vectors import embed, embed_groups
 from openher_models.embeddings import EmbeddingModel
 from openher_models.local_embeddings import Embedding
 from openher_runtime.errors import UnreadableState
@@ -201,13 +201,12 @@ class Indexer:
         return has_more
 
     async def _fact_entries(self, facts: Sequence[Fact]) -> list[IndexEntry]:
-        texts = [text for fact in facts for text in (fact.text, *fact.matters)]
-        vectors = dict(zip(texts, await embed(self._embedding_model, texts), strict=True))
+        """A fact lies between its own words and the occasions on which it would matter."""
+        groups = [[fact.text, fact.text, *fact.matters] for fact in facts]
+        vectors = await embed_groups(self._embedding_model, groups)
         return [
-            IndexEntry(
-                -fact.seq, fact.all_words, _known(*map(vectors.get, (fact.text, *fact.matters)))
-            )
-            for fact in facts
+            IndexEntry(-fact.seq, fact.all_words, vector)
+            for fact, vector in zip(facts, vectors, strict=True)
         ]
 
     async def _delete(self, key: str) -> None:
@@ -218,14 +217,8 @@ def _searchable_text(message: StoredMessage) -> str:
     return message.text if message.kept else ""
 
 
-def _known(*vectors: Embedding | None) -> list[Embedding]:
-    return [each for each in vectors if each is not None]
-
-
 def _entry(message: StoredMessage, vector: Embedding | None) -> IndexEntry:
     speaker = None
     if message.name and message.kept:
         speaker = Speaker(message.name, is_user=message.role == "user")
-    return IndexEntry(
-        message.seq, _searchable_text(message), _known(vector), traits_of(message), speaker
-    )
+    return IndexEntry(message.seq, _searchable_text(message), vector, traits_of(message), speaker)

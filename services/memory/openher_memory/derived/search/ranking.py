@@ -37,6 +37,9 @@ TRAITS = np.dtype(
 _SITTING_GAP_SECONDS = 3600
 _MAX_SCORE_GAP = 7  # by which a hit that is not direct may trail the best that is
 _KEPT_FOR_DAYS = 3
+_NEARER = (
+    0.2  # of the way from close to the same, for a fact to be direct where the nearest all come
+)
 _DATED = re.compile(
     r"\b(yesterday|last|ago|next|tomorrow|recently|today|weekend|week|month|years?)\b"
     r"|[昨今明前后]天|[上下这]个?[周月]|最近",
@@ -91,11 +94,6 @@ def traits_of(message: StoredMessage) -> bytes:
     return np.array(traits, TRAITS).tobytes()
 
 
-def closeness_of_facts(cosines: Array, starts: Array) -> Array:
-    """For each fact, that of the nearest of its vectors, which begin at `starts`."""
-    return np.maximum.reduceat(cosines, starts)
-
-
 def rank_facts(
     seqs: Array,
     matches: Sequence[Array],
@@ -111,6 +109,8 @@ def rank_facts(
     direct = _is_direct(len(seqs), matches, closeness, close)
     if closeness is None or not wanted.however_far:
         score[~direct] = -np.inf
+    else:
+        direct = closeness > close + _NEARER * (1 - close)
     score[np.isin(seqs, [*wanted.but])] = -np.inf
     return [Hit(int(seqs[each]), bool(direct[each])) for each in _highest(score, wanted.limit)]
 

@@ -6,7 +6,7 @@ cannot bring back what was removed.
 
 import asyncio
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import date
 from functools import partial
 from itertools import combinations
@@ -59,6 +59,7 @@ class Recalled(NamedTuple):
     facts: list[Fact]
     messages: list[RecalledMessage]
     past_facts: Sequence[Fact] = ()  # those that the messages told, and are no longer true
+    near: Collection[int] = ()  # the seqs of the facts that are relevant in themselves
 
 
 class Recall:
@@ -125,6 +126,7 @@ class Recall:
             [fact for fact in facts if fact.text],
             [RecalledMessage(each, each.seq in direct) for each in messages if each.kept],
             await self._past_facts(being, messages) if knowledge.facts else (),
+            {hit.seq for hit in result.facts if hit.direct},
         )
 
     async def facts_with(

@@ -25,6 +25,18 @@ async def embed(model: EmbeddingModel | None, texts: Sequence[str]) -> list[Embe
     return [by_text.get(text) for text in clipped]
 
 
+async def embed_groups(
+    model: EmbeddingModel | None, groups: Sequence[Sequence[str]]
+) -> list[Embedding | None]:
+    """For each group, the direction of the sum of its texts' vectors. No text may be empty."""
+    if model is None:
+        return [None] * len(groups)
+    texts = list(dict.fromkeys(text for group in groups for text in group))
+    by_text = dict(zip(texts, await embed(model, texts), strict=True))
+    sums = [np.sum(np.array([by_text[text] for text in group]), axis=0) for group in groups]
+    return [each / np.linalg.norm(each) for each in sums]
+
+
 def pack(vector: Embedding) -> bytes:
     return (vector * _SCALE).round().astype(np.int8).tobytes()
 

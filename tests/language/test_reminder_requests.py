@@ -1,0 +1,42 @@
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from openher_language.reminders import reminder_in
+
+WEDNESDAY_NOON = datetime(2030, 5, 1, 12, tzinfo=ZoneInfo("Europe/London"))
+
+
+@pytest.mark.parametrize(
+    ("text", "what", "when"),
+    [
+        ("Remind me on Friday to call Mum", "call Mum", "Fri 09:00"),
+        ("Long day. Can you remind me tomorrow at 6 to pay rent?", "pay rent", "Thu 18:00"),
+        ("remind me to stretch in 20 minutes", "stretch in 20 minutes", "Wed 12:20"),
+        ("please remind me at 7:30am about the bins", "the bins", "Thu 07:30"),
+        ("remind me tonight to buy 2 loaves", "buy 2 loaves", "Wed 19:00"),
+        ("明天下午三点半提醒我交房租", "交房租", "Thu 15:30"),
+        ("半小时后提醒我关火", "关火", "Wed 12:30"),
+    ],
+)
+def test_a_plain_request_is_read(text, what, when):
+    found, at = reminder_in(text, WEDNESDAY_NOON)
+    assert (found, f"{at:%a %H:%M}") == (what, when)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "You didn't remind me on Friday to call Mum",
+        "don't remind me about Monday",
+        "remind me of what we said on Friday",
+        "you remind me of my aunt on Sunday mornings",
+        "remind me to breathe",
+        "remind me every day at 8 to stretch",
+        "remind me at 45 to retire",
+        "别提醒我明天考试",
+    ],
+)
+def test_nothing_else_is(text):
+    assert reminder_in(text, WEDNESDAY_NOON) is None

@@ -34,7 +34,7 @@ def fit(encoder):
     }
 
 
-def shares(reflex):
+def held_out_shares(reflex):
     """For each label of the held-out lines, the share that is given each kind."""
     lines = labelled("statements-held-out")
     found = np.array([reflex.statement(line.text) or "passing" for line in lines])
@@ -46,7 +46,7 @@ def shares(reflex):
 if __name__ == "__main__":
     encoder = Encoder()
     np.savez_compressed(WEIGHTS, allow_pickle=False, **fit(encoder))
-    for label, row in shares(Reflex(encoder)).items():
+    for label, row in held_out_shares(Reflex(encoder)).items():
         print(
             f"{label:8} taken for", ", ".join(f"{kind} {share:.1%}" for kind, share in row.items())
         )

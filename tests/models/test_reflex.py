@@ -11,7 +11,7 @@ from openher_models.reflex import Reflex, language_of, statements
 from openher_models.reflex.classifiers import WEIGHTS
 from tests.support.system import START
 from training.examples import fingerprint, held_out_lines, statements_fingerprint, tabled
-from training.fit_statements import shares
+from training.fit_statements import held_out_shares
 from training.report import figures
 
 FILLER = "We went to the market and the weather was fine. "
@@ -213,7 +213,7 @@ def test_the_shipped_statements_are_those_of_todays_examples():
 
 
 def test_statements_that_will_matter_are_told_from_passing_ones(reflex):
-    found = shares(reflex)
+    found = held_out_shares(reflex)
     assert all(found[kind][kind] >= 0.85 for kind in statements.KINDS)
     assert found["passing"]["passing"] >= 0.95
 

@@ -209,7 +209,14 @@ async def test_an_episode_is_dated_outlasts_the_summary_and_goes_with_its_messag
     system, user, model
 ):
     episode = {"text": "They quarrelled over a kettle", "first": 1, "last": 2}
-    await tell(system, user, model, "you are useless at this", episodes=[episode], summary="Cross.")
+    await tell(
+        system,
+        user,
+        model,
+        "you forgot my kettle, you are useless",
+        episodes=[episode],
+        summary="Cross.",
+    )
     model.lessons.append(extracts(summary="All is well."))
     await user.say("sorry about all that shouting")
     await system.skip(days=2)

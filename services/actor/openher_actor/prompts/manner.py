@@ -1,8 +1,7 @@
 """Her signals, in words that a model can act on. Mood reaches the prompt in no other way.
 
-Her manner already says what she is always like. So a signal is measured from halfway between the
-middle and her own usual, and its words fit any persona. Reserve that is simply her nature is not
-said again at all, or it would drown every small step by which she thaws.
+Her manner already says what she is always like, so these words fit any persona. What she lacks by
+nature is not said again, or it would drown each small step by which a reserved one thaws.
 """
 
 from collections.abc import Collection
@@ -65,7 +64,6 @@ _MIDDLE = Signals.of([0.5] * len(_WORDS))
 # Distances from her middle.
 _NOTICEABLE = 0.07
 _STRONG = 0.25
-_RESERVE = ("warmth", "vulnerability", "initiative")  # the signals whose low side is that
 
 # A lean is a signal and its side. Of two that pull against each other, the stronger is said.
 _AT_ODDS = [
@@ -112,10 +110,14 @@ def directions(
     without: Collection[str] = (),
 ) -> str:
     """A sentence for each of up to `most` signals, the strongest first, after any on the moment."""
-    leanings = {name: _leaning(name, value, getattr(usual, name)) for name, value in signals}
+    leanings = {name: _leaning(value, getattr(usual, name)) for name, value in signals}
+    # What has moved from her usual goes before what is always so.
+    strengths = {
+        name: abs(leanings[name]) + abs(value - getattr(usual, name)) for name, value in signals
+    }
     barred = {*without, *(_OUT_OF_PLACE[gravity] if gravity else ())}
     sentences = []
-    for name in sorted(leanings, key=lambda name: -abs(leanings[name])):
+    for name in sorted(leanings, key=lambda name: -strengths[name]):
         lean = f"{name} {'high' if leanings[name] > 0 else 'low'}"
         if abs(leanings[name]) > _NOTICEABLE and lean not in barred:
             sentences.append(_direction(name, leanings[name]))
@@ -124,11 +126,10 @@ def directions(
     return " ".join([*opening, *sentences[:most]])
 
 
-def _leaning(signal: str, value: float, usual: float) -> float:
-    leaning = value - (0.5 + usual) / 2
-    if signal in _RESERVE and leaning < 0:
-        return min(max(leaning, value - usual), 0)
-    return leaning
+def _leaning(value: float, usual: float) -> float:
+    """A signal that is usually low is high sooner, and low only below that usual."""
+    floor = min(usual, 0.5)
+    return min(value - floor, 0) + max(value - (floor + 0.5) / 2, 0)
 
 
 def _direction(signal: str, leaning: float) -> str:

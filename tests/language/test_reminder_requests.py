@@ -17,6 +17,11 @@ WEDNESDAY_NOON = datetime(2030, 5, 1, 12, tzinfo=ZoneInfo("Europe/London"))
         ("please remind me at 7:30am about the bins", "the bins", "Thu 07:30"),
         ("remind me tonight to buy 2 loaves", "buy 2 loaves", "Wed 19:00"),
         ("明天下午三点半提醒我交房租", "交房租", "Thu 15:30"),
+        ("Remind me in 1 minute to stretch", "stretch", "Wed 12:01"),
+        ("remind me on Friday evening to pack", "pack", "Fri 19:00"),
+        ("请明天早上8点提醒我吃药", "吃药", "Thu 08:00"),
+        ("Remind me tomorrow to book a table for 8pm", "book a table for 8pm", "Thu 09:00"),
+        ("Remind me tomorrow to call Jo at 8pm", "call Jo at 8pm", "Thu 20:00"),
         ("半小时后提醒我关火", "关火", "Wed 12:30"),
     ],
 )
@@ -35,7 +40,14 @@ def test_a_plain_request_is_read(text, what, when):
         "remind me to breathe",
         "remind me every day at 8 to stretch",
         "remind me at 45 to retire",
+        "Remind me in 1 hour and 30 minutes to eat",
+        "Remind me at 3pm London time to join the call",
         "别提醒我明天考试",
+        "Remind me tomorrow not to call him",
+        "Remind me what I have to do tomorrow?",
+        "Can you remind me about what we planned for Friday?",
+        "妈妈提醒我明天带伞",
+        "谢谢你提醒我明天有会",
     ],
 )
 def test_nothing_else_is(text):

@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from openher_memory.derived.facts import themes, view
 from openher_memory.derived.facts.fact import Fact, Finding, with_findings
 from openher_memory.derived.facts.state import Knowledge, change_of_facts
 from tests.support.system import START
@@ -64,3 +65,16 @@ def test_the_view_keeps_count_and_shows_only_what_is_true_however_facts_change(s
         assert all(true[line.seq] == line.note.text for line in knowledge.view.of_them)
         assert knowledge.view.bytes() <= 10_000
     assert knowledge.view.left_out > 0
+
+
+def test_a_theme_goes_with_a_fact_whose_words_it_took_without_naming_it():
+    texts = ["They enjoy long walks", "They enjoy long swims", "They were in rehab"]
+    facts = [Fact(seq=seq, id=str(seq), text=text, at=START) for seq, text in enumerate(texts, 1)]
+    answer = '{"themes":[{"text":"Walks, swims; rehab","ids":[1,2]}]}'
+    merged = view.rebuilt(
+        view.View(), facts, themes.parse_answer(answer, [*map(view.line_of, facts)])
+    )
+    assert len(merged.themes) == 1
+
+    after = view.updated(merged, facts, [*facts[:2], facts[2].forgotten()])
+    assert [line.note.text for line in after.of_them] == texts[:2]

@@ -54,6 +54,7 @@ async def test_an_export_has_every_message_with_her_monologues(memory):
     assert (await memory.ask(Export)).parts.keys() == {
         "memories",
         "summary",
+        "occasions",
         "themes",
         "reminders",
         "everos",

@@ -9,7 +9,7 @@ from openher_memory.derived.facts.fact import Fact
 from openher_memory.derived.facts.state import change_of_facts
 from openher_memory.derived.facts.store import FactStore
 from openher_models.chat.hosted import HostedModel
-from tests.support.model_server import claim, extracts, is_merge, judges, says
+from tests.support.model_server import Answer, claim, extracts, is_merge, judges, says
 from tests.support.system import eventually, on_disk
 
 GRIEF = '{"seen":[-8,8,5,5,0,8,8],"needs":[1,0,0,0,0],"bond":[1,1,0],"risk":0}'
@@ -352,3 +352,52 @@ async def test_with_no_note_taker_their_tea_is_there_300_turns_later(small, syst
     assert re.search("has asked:\n.*never use emoji", system_prompt)
     assert "bus is late" not in system_prompt
     assert model.studies == []
+
+
+async def test_an_episode_is_written_again_when_a_reply_in_it_is(system, user, model):
+    def episode(text):
+        return {"episodes": [{"text": text, "first": 1, "last": 3}], "summary": "Cross."}
+
+    await tell(system, user, model, "you forgot my kettle", **episode("They quarrelled"))
+    model.lessons.append(
+        extracts(claim("They own a kettle", 1, "kettle"), **episode("They fell out"))
+    )
+    await user.call("POST", "regenerate")
+    await system.skip(minutes=1)
+
+    assert [each["text"] for each in await user.memories()] == ["They fell out"]
+
+
+async def test_an_illness_that_goes_unmentioned_is_still_known(system, user, model):
+    chemo = claim("They are having chemotherapy", 1, "chemo", kind="ongoing")
+    await tell(system, user, model, "I started chemo", chemo)
+    await system.skip(days=70)
+    await user.say("hello")
+    await system.skip(minutes=1)
+    await user.say("hello again")
+
+    assert "chemotherapy" in model.notebook
+    assert "chemotherapy" not in model.newest
+
+
+async def test_a_note_that_the_provider_refuses_does_not_stop_the_talk(user, model):
+    await user.call("POST", "memories", json={"text": "zanzibar"})
+    model.usual = lambda body: Answer(ending="refused") if "zanzibar" in str(body) else says("Hi.")
+    answers = [await user.post(f"hello {number}") for number in range(6)]
+
+    assert [each.status_code for each in answers] == [422, 422, 200, 200, 200, 200]
+
+
+async def test_a_sloppy_note_taker_loses_no_wish(system, user, model):
+    wish = claim("They want no capitals", 7, "no capitals", kind="style")
+    home = claim("They live in York", 2, "in York", replaces=[1, 99])
+    await tell(system, user, model, "Please use no capitals. I live in York.", wish, home)
+
+    assert [each["kind"] for each in await user.memories()] == ["fact", "fact"]
+
+
+async def test_describing_themselves_as_a_child_raises_the_question_of_age(user):
+    await user.call("PATCH", "/v1/me", json={"about": "I am 14 years old"})
+    assert (await user.post("hello")).json()["code"] == "confirm_age"
+    await user.call("PATCH", "/v1/me", json={"adult": True})
+    assert (await user.post("hello")).is_success

@@ -55,10 +55,7 @@ async def test_she_writes_about_something_real_and_remembers_having_asked(system
 async def test_she_never_writes_unless_allowed_and_may_as_soon_as_she_is(system, user, model):
     await befriend(user)
     assert (await user.call("GET", "/v1/me")).json() == {
-        "name": None,
-        "about": None,
         "timezone": None,
-        "language": None,
         "adult": None,
         "outreach": False,
         "quiet_hours": {"start": "22:00", "end": "08:00"},

@@ -53,9 +53,10 @@ async def test_her_promise_is_kept_once_on_their_friday_with_outreach_off(system
 
 
 async def test_a_plain_request_is_met_though_the_model_only_says_yes(system, user):
-    await user.say("Remind me on Friday to call Mum")
+    reply = await user.say("Remind me on Friday to call Mum")
 
     [reminder] = await waiting(user)
+    assert reply["text"].endswith("\n⏰ call Mum · 2030-05-03 09:00 UTC")
     assert (reminder["text"], reminder["at"]) == ("call Mum", "2030-05-03T09:00:00Z")
 
 
@@ -195,3 +196,70 @@ async def test_a_plan_with_a_reminder_is_not_raised_twice_that_day(system, user,
 
     assert not any("that is today" in each["messages"][-1]["content"] for each in model.prompts)
     assert any("what you promised" in each["messages"][-1]["content"] for each in model.prompts)
+
+
+async def test_two_plain_requests_for_the_same_time_are_two_reminders(user):
+    await user.say("Remind me on Friday to call Mum")
+    await user.say("Remind me on Friday to buy milk")
+
+    assert [each["text"] for each in await waiting(user)] == ["call Mum", "buy milk"]
+
+
+async def test_it_goes_with_an_earlier_message_whose_words_it_took(user, model):
+    await user.post("My biopsy at the Zanzibar clinic is soon", "m1")
+    model.replies.append(says(PROMISE.replace("llamar a mamá", "biopsy at the Zanzibar clinic")))
+    await user.say("give me a nudge that morning?")
+    await user.call("DELETE", "messages/m1")
+
+    assert await waiting(user) == []
+
+
+@pytest.mark.parametrize("method", ["PATCH", "DELETE"])
+async def test_it_outlasts_a_change_to_another_fact_of_its_message(system, user, model, method):
+    model.replies.append(says(PROMISE.replace("llamar a mamá", "ring the dentist")))
+    model.lessons.append(extracts(claim("Their dentist is Dr Okafor", 1, "Dr Okafor")))
+    await user.say("My dentist is Dr Okafor. Nudge me to ring the dentist")
+    await system.skip(minutes=1)
+    (
+        await user.call(method, "memories/fact-1", json={"text": "They see Dr Okoro"})
+    ).raise_for_status()
+
+    assert len(await waiting(user)) == 1
+
+
+async def test_an_edited_request_is_not_said_to_be_set_already(system, user, model):
+    model.replies.append(says(PROMISE))
+    await user.post("recuérdame llamar a mamá", "m1")
+    await remind(system, user, minutes=1)
+    await system.skip(minutes=2)
+    await user.call("PATCH", "messages/m1", json={"text": "recuérdame otra cosa"})
+
+    assert "mamá" not in model.newest
+
+
+async def test_a_regenerated_reply_takes_its_cancellation_back(system, user, model):
+    reminder = (await remind(system, user)).json()
+    model.replies += [says("<text>Gone.</text><cancel>1</cancel>"), says("Which one?")]
+    await user.say("cancel that thing")
+    assert await waiting(user) == []
+    await user.call("POST", "regenerate")
+
+    assert await waiting(user) == [reminder]
+
+
+async def test_words_of_crisis_get_a_helpline_and_are_never_sent_back(system, user, model):
+    model.replies += [says("Oh no."), says(PROMISE)]
+    for _ in range(2):
+        await user.say("Remind me in 1 minute to kill myself")
+    refused = await remind(system, user, "kill myself tonight")
+
+    assert (refused.status_code, await waiting(user)) == (422, [])
+    assert "findahelpline.com" in refused.json()["detail"]
+
+
+async def test_none_is_sent_to_a_minor(system, user):
+    await remind(system, user)
+    await user.call("PATCH", "/v1/me", json={"adult": False})
+    await system.skip(days=2)
+
+    assert await unasked(user) == []

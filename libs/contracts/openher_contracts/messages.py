@@ -25,6 +25,8 @@ def _sayable(text: str) -> str:
 
 MessageId = Annotated[str, Field(min_length=1, max_length=128)]
 MessageText = Annotated[str, Field(min_length=0), AfterValidator(_sayable)]
+MAX_NOTE_CHARACTERS = 500
+NoteText = Annotated[str, Field(max_length=MAX_NOTE_CHARACTERS), AfterValidator(_sayable)]
 Role = Literal["user", "being", "notice"]
 Modality = Literal["text", "split", "voice", "photo"]
 

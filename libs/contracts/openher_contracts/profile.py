@@ -4,10 +4,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, StrictBool, model_validator
 
-from openher_contracts.base import Contract, TimeZone
+from openher_contracts.base import Contract, TimeZone, is_empty
 from openher_contracts.notices import Language
 
 ClockTime = Annotated[str, Field(pattern=r"^([01][0-9]|2[0-3]):[0-5][0-9]$")]
+_Trimmed = AfterValidator(lambda text: text.strip() or None)
 
 
 class QuietHours(Contract):
@@ -23,17 +24,18 @@ class QuietHours(Contract):
         return self
 
 
-def _unless_blank(text: str) -> str | None:
-    return text.strip() or None
-
-
 class Profile(Contract):
     model_config = ConfigDict(extra="forbid")  # a misspelt setting must not pass as saved
 
-    name: Annotated[str, Field(max_length=80), AfterValidator(_unless_blank)] | None = None
-    about: Annotated[str, Field(max_length=1000), AfterValidator(_unless_blank)] | None = None
+    # These are left out of JSON while they are unset, since a released client refuses them.
+    name: Annotated[str, Field(max_length=80), _Trimmed] | None = Field(None, exclude_if=is_empty)
+    about: Annotated[str, Field(max_length=1000), _Trimmed] | None = Field(
+        None, exclude_if=is_empty
+    )
+    # Of notices. With none, it is the one that they write.
+    language: Language | None = Field(None, exclude_if=is_empty)
+
     timezone: TimeZone | None = None
-    language: Language | None = None  # of notices. With none, it is the one that they write.
     adult: StrictBool | None = None  # their own declaration. Only the operator can undo a false.
     outreach: StrictBool = False
     quiet_hours: QuietHours | None = QuietHours(start="22:00", end="08:00")

@@ -1,18 +1,18 @@
 """Reminders: what she is to write about at a set time."""
 
-from typing import Annotated
+from datetime import timedelta
 
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime
 
 from openher_contracts.base import Contract
-from openher_contracts.messages import MessageText
+from openher_contracts.messages import NoteText
 
 MAX_REMINDERS = 50  # that wait, for one being
-MAX_REMINDER_CHARACTERS = 500
+FURTHEST = timedelta(days=3653)
 
 
 class NewReminder(Contract):
-    text: Annotated[MessageText, Field(max_length=MAX_REMINDER_CHARACTERS)]
+    text: NoteText
     at: AwareDatetime
 
     @property

@@ -3,19 +3,20 @@
 import re
 from datetime import datetime, time, timedelta
 
-from openher_language.dates import is_simple, period_in
+from openher_language.dates import is_simple, period_in, without_times
 from openher_language.sentences import sentences_of
 
 USUAL_TIME = time(9)
 
 _REQUEST = re.compile(
     r"^\W*(?:(?:hey|oh|ok|and|also|please|pls|(?:can|could|will|would) you)\W+)*remind me\b"
-    r"(?P<when>(?:(?!\bto\b).){0,40}?)\b(?:to|about|that|of) (?P<what>.+)"
-    r"|^(?P<before>[^别不没]{0,20}?)提醒我(?P<after>.+)",
+    r"(?P<when>(?:(?!\bto\b).){0,40}?)\b(?:to|about|that) "
+    r"(?!wh(?:at|ich|en|ere|o|y)\b|how\b)(?P<what>.+)"
+    r"|^(?P<before>.{0,20}?)提醒我(?P<after>[^什哪]+)$",
     re.IGNORECASE,
 )
 _SOON = re.compile(
-    r"\bin (?P<count>\d{1,3}|an?|half an) (?P<unit>min|hour|hr)"
+    r"\bin (?P<count>\d{1,3}|an?|half an) (?P<unit>min|hour|hr)[a-z]*"
     r"|(?P<zh_count>\d{1,3}|半|一)个?(?P<zh_unit>分钟|小时)[之以]?后",
     re.IGNORECASE,
 )
@@ -33,6 +34,9 @@ _PARTS_OF_DAY = [
     (re.compile(r"\b(noon|midday)\b|中午", re.I), 12),
     (re.compile(r"\bmorning\b|早|上午", re.I), 8),
 ]
+_AROUND_A_TIME = re.compile(
+    r"\b(?:on|at|in|the|this|next|please|o'clock)\b|[\W_请你能可以麻烦记得在上钟分到时候]", re.I
+)
 _EVERY = re.compile(r"\b(every|each|daily)\b|每", re.IGNORECASE)
 _EARLIEST_BARE_HOUR = 7  # "at 6" is the evening
 
@@ -42,14 +46,23 @@ def reminder_in(text: str, now: datetime) -> tuple[str, datetime] | None:
     for sentence in sentences_of(text):
         if (found := _REQUEST.match(sentence.strip())) and not _EVERY.search(sentence):
             what = (found["what"] or found["after"]).strip(" .!?,。！？，")
-            for words in (found["when"] or found["before"] or "", sentence):
-                if what and (at := _moment_in(words, sentence, now)):
-                    return what, at
+            when = found["when"] or found["before"] or ""
+            at = _moment_in(when, sentence, now) or _moment_in(sentence, sentence, now)
+            if what and at and _is_only_a_time(when):
+                return what, at
     return None
 
 
+def _is_only_a_time(words: str) -> bool:
+    """Any other word there, such as "not" or who is reminding whom, changes what is meant."""
+    rest = without_times(_CLOCK.sub(" ", _SOON.sub(" ", words)))
+    for part, _ in _PARTS_OF_DAY:
+        rest = part.sub(" ", rest)
+    return not _AROUND_A_TIME.sub("", rest)
+
+
 def _moment_in(words: str, sentence: str, now: datetime) -> datetime | None:
-    """The moment to come that `words` name. Its hour may be anywhere in the sentence."""
+    """The moment to come that `words` name. Its hour may also end the sentence, after "at"."""
     if soon := _SOON.search(words):
         count = (soon["count"] or soon["zh_count"]).lower()
         is_minutes = (soon["unit"] or soon["zh_unit"]).lower() in ("min", "分钟")
@@ -58,13 +71,18 @@ def _moment_in(words: str, sentence: str, now: datetime) -> datetime | None:
     if not is_simple(words):
         return None
     period = period_in(words, now.date())
-    clock = _time_in(words) or (_time_in(sentence) if period else None)
+    clock = _time_in(words) or (_time_in(_ending_of(sentence)) if period else None)
     if period is None and clock is None:
         return None
     at = datetime.combine(period.first if period else now.date(), clock or USUAL_TIME, now.tzinfo)
     if at <= now and period is None:
         at += timedelta(days=1)
     return at if at > now else None
+
+
+def _ending_of(sentence: str) -> str:
+    _, at, rest = sentence.rpartition(" at ")
+    return at + rest if at else ""
 
 
 def _time_in(words: str) -> time | None:

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import structlog
 
-from openher_contracts.base import Being, Epoch
+from openher_contracts.base import Being, Epoch, digest
 from openher_contracts.bus.commands import StoreUpload
 from openher_contracts.bus.events import NoticeRaised, TurnReceived
 from openher_contracts.bus.queries import JudgeText
@@ -142,6 +142,24 @@ class Admission:
         if await self._store.count(f"messages:{user}", _MINUTE) > limit:
             reason = f"The limit is {limit} messages a minute."
             raise Problem("rate_limited", reason, retryable=True)
+
+    async def check_reminder(self, being: Being, text: str) -> Epoch:
+        """As `check_allowed`. Words of crisis get a helpline now, and are never sent back later."""
+        epoch = await self.check_allowed(being)
+        say = Say(id=digest("reminder", text, str(self._clock().date())), text=text)
+        if "risk" in (await self._screen.guess(text, None)).reading.cues:
+            refusal = Problem(
+                "invalid", "She will not remind you of that. If it is harmless, reword it."
+            )
+            raise await self.add_helplines(being, say, refusal)
+        return epoch
+
+    async def screen_self_description(self, user: str, about: str) -> None:
+        """Ask the age of someone who describes themselves as a minor might."""
+        say = Say.model_construct(id=digest("about", about), text=about)
+        cues = (await self._screen.guess(about, None)).reading.cues
+        if "maybe_minor" in cues and not (await self._profiles.read(user)).was_asked_about(say):
+            await self._profiles.doubt_age(user, say)
 
     async def add_helplines(self, being: Being, say: Say, problem: Problem) -> Problem:
         """Screen text that was refused before `accept`. Return `problem` with any helpline."""

@@ -129,6 +129,7 @@ def _request(
         being=being,
         at=now,
         after=longing.turns,
+        unanswered=longing.unanswered,
         expires=decision.expires,
         timezone=profile.timezone,
     )

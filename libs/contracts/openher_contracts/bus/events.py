@@ -207,6 +207,7 @@ class OutreachRequested(Event):
     kind = "outreach.requested"
 
     after: int
+    unanswered: int = 0
     expires: AwareDatetime
     timezone: str | None
     for_a_plan: bool = False  # only if one is for today, and has not had its word

@@ -5,13 +5,17 @@ import re
 
 from openher_actor.reply import deeds, parser
 
-_TAG = re.compile(
-    rf"{parser.TAG.pattern}|</?(?:time|{deeds.TAGS})\b[^<>\n]{{0,300}}>", re.IGNORECASE
-)
+_OPENING = rf"</?(?:{parser.TAG_NAMES}|time|{deeds.TAGS})\b"
+_TAG = re.compile(rf"({_OPENING})(?:([^<>\n]{{0,300}})>)?", re.IGNORECASE)
 
 
 def escaped(text: str) -> str:
-    return _TAG.sub(lambda tag: f"‹{tag[0][1:-1]}›", text) if "<" in text else text
+    """A tag loses its brackets, and so does the start of one."""
+
+    def disarmed(tag: re.Match[str]) -> str:
+        return f"‹{tag[1][1:]}" if tag[2] is None else f"‹{tag[1][1:]}{tag[2]}›"
+
+    return _TAG.sub(disarmed, text) if "<" in text else text
 
 
 def quoted(text: str) -> str:

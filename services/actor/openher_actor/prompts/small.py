@@ -110,7 +110,9 @@ def _notebook(context: PromptContext) -> Iterator[str]:
             room -= size(note.text)
             told += [note] if room >= 0 else []
     if told := [*notes.kept, *reversed(told)]:
-        yield "\n".join(["Your friend has told you:", *(quoted(each.text) for each in told)])
+        yield "\n".join(
+            ["Your friend has told you, the newest last:", *(quoted(each.text) for each in told)]
+        )
     if notes.wishes:
         yield "\n".join(
             ["Always do as your friend has asked:", *(quoted(each.text) for each in notes.wishes)]

@@ -4,90 +4,179 @@ A promise and its deed are in the one answer, and are stored in the one commit.
 """
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from openher_contracts.bus.prompt_context import PromptContext
-from openher_contracts.reminders import MAX_REMINDER_CHARACTERS, MAX_REMINDERS, NewReminder
-from openher_language.reminders import USUAL_TIME, reminder_in
+import structlog
+from pydantic import ValidationError
 
-TAGS = "remind|cancel|about"
+from openher_actor.reply.parser import TAG_NAMES, parse, without_thoughts
+from openher_contracts.bus.prompt_context import PromptContext
+from openher_contracts.messages import MAX_NOTE_CHARACTERS
+from openher_contracts.reminders import (
+    FURTHEST,
+    MAX_NOTE_CHARACTERS,
+    MAX_REMINDERS,
+    NewReminder,
+)
+from openher_language.dates import local_date
+from openher_language.reminders import USUAL_TIME, reminder_in
+from openher_language.scripts import UNSPACED
+
+TAGS = "reminder|remind|cancel|about"
 _DEED = re.compile(
-    rf"<(?P<tag>{TAGS})(?P<attributes> [^<>\n]{{0,100}})?>(?P<text>[^<]*)(?:</(?P=tag)>)?",
-    re.IGNORECASE,
+    rf"<(?P<tag>{TAGS})(?P<attributes> [^<>\n]{{0,100}})?>(?P<text>.*?)"
+    rf"(?:</(?P=tag)>|(?=</?(?:{TAGS}|{TAG_NAMES})\b)|(?P<unfinished>\Z))",
+    re.IGNORECASE | re.DOTALL,
 )
 _MOMENT = re.compile(r"(\d{4})-(\d\d?)-(\d\d?)(?:[ T]+(\d\d?):(\d\d) ?([ap]m)?)?", re.IGNORECASE)
-_NUMBER = re.compile(r"\d{1,3}")
-_MAX_AT_ONCE = 10
+_NUMBERS = re.compile(r"\W*(\d{1,3}(?:, ?\d{1,3}(?! ?\w))*)")
+_WORD = re.compile(r"\w+")
+_UNSPACED_PAIR = re.compile(f"(?=([{UNSPACED}]{{2}}))")
 _LONG_PAST = timedelta(days=1)
+
+log = structlog.get_logger()
 
 
 class Deeds(NamedTuple):
     reminders: tuple[NewReminder, ...] = ()
+    marks: tuple[str, ...] = ()  # lines that tell the user what her words do not
     cancelled: tuple[str, ...] = ()  # the ids of reminders
     raised: tuple[str, ...] = ()  # the keys of subjects
     is_silent: bool = False  # she chose not to write first
+
+    def with_marks(self, words: str) -> str:
+        return "\n".join(filter(None, [words, *self.marks]))
 
 
 def without_deeds(answer: str) -> str:
     return _DEED.sub("", answer) if "<" in answer else answer
 
 
-def of_reply(answer: str, context: PromptContext, now: datetime) -> Deeds:
-    """With no tag of hers, a plain request for a reminder is still met: she may have said yes."""
-    pending = context.pending_reminders
-    numbers = [int(each) for deed in _deeds(answer, "cancel") for each in _NUMBER.findall(deed[0])]
-    cancelled = tuple(pending[number - 1].id for number in numbers if 0 < number <= len(pending))
-    reminders = tuple(_reminders(answer, context, now))[:_MAX_AT_ONCE]
-    if not (reminders or cancelled):
-        reminders = plainly_asked(context)
-    return Deeds(reminders, cancelled)
+def of_reply(answer: str, context: PromptContext, now: datetime, *, is_whole: bool) -> Deeds:
+    """With no tag of hers, a plain request for a reminder is still met: she may have said yes.
+
+    What she could not do, and what the rule did, is marked under her words in any language.
+    """
+    cancelled, unknown = _cancellations(answer, context)
+    room = 0 if "risk" in context.cues else _room(context) + len(cancelled)
+    reminders: list[NewReminder] = []
+    unmet = []
+    for deed in _deeds(answer, "remind"):
+        is_finished = is_whole or deed["unfinished"] is None
+        reminder = _reminder(deed, context, now) if is_finished else None
+        if reminder and len(reminders) < room:
+            reminders.append(reminder)
+        else:
+            unmet.append("" if "risk" in context.cues else deed["text"][:MAX_NOTE_CHARACTERS])
+    if not (reminders or cancelled) and (asked := plainly_asked(context)):
+        return Deeds(asked, tuple(_as_set(each, context) for each in asked))
+    marks = [f"⏰❌ {each}".strip() for each in unmet] + [f"⏰❓ {each}" for each in unknown]
+    if marks:
+        log.warning("reminders not set or cancelled", count=len(marks))
+    if not parse(without_deeds(answer)).words:
+        marks += [_as_set(each, context) for each in reminders]
+    return Deeds(tuple(reminders), tuple(marks), tuple(cancelled))
 
 
-def of_outreach(answer: str, context: PromptContext) -> Deeds:
-    """If she does not say which subject she took, all are retired, so that none comes twice."""
-    keys = tuple(each.key for each in context.subjects)
+def of_reminding(words: str, context: PromptContext, *, is_trusted: bool) -> Deeds:
+    """A reminder follows her words as it is, unless she can be seen to have said it."""
+    said = words.casefold()
+    unsaid = (
+        each.plain
+        for each in context.due_reminders
+        if not (is_trusted and any(word in said for word in _telling_parts(each.text)))
+    )
+    return Deeds(marks=tuple(unsaid) if words else ())
+
+
+def _telling_parts(text: str) -> list[str]:
+    """The starts of its longest words, or its pairs of characters in a script with no spaces."""
+    words = sorted(_WORD.findall(text.casefold()), key=len, reverse=True)
+    return _UNSPACED_PAIR.findall(text) or [word[:4] for word in words[:2]]
+
+
+def _as_set(reminder: NewReminder, context: PromptContext) -> str:
+    at = reminder.at.astimezone(ZoneInfo(context.timezone or "UTC"))
+    return f"{reminder.plain} · {at:%Y-%m-%d %H:%M}{'' if context.timezone else ' UTC'}"
+
+
+def _cancellations(answer: str, context: PromptContext) -> tuple[list[str], list[str]]:
+    """The ids of the reminders that she names, by number or by text, and any names of none."""
+    ids = []
+    unknown = []
+    for deed in _deeds(answer, "cancel"):
+        name = deed["text"].strip()[:MAX_NOTE_CHARACTERS]
+        named = [
+            each.id
+            for number, each in enumerate(context.pending_reminders, 1)
+            if number in _numbers(name) or name.casefold() == each.text.casefold()
+        ]
+        ids += named
+        unknown += [] if named else [name]
+    return ids, unknown
+
+
+def of_outreach(answer: str, context: PromptContext, now: datetime) -> Deeds:
+    """If she does not say which subject she took, all are retired, so that none comes twice.
+
+    Today's plans are retired whatever she took, since each would have her asked again.
+    """
     choice = next((deed["text"].strip().lower() for deed in _deeds(answer, "about")), "")
-    if choice == "none":
-        return Deeds(raised=keys, is_silent=True)
-    if numbers := [int(each) for each in _NUMBER.findall(choice)]:
-        keys = tuple(key for number, key in enumerate(keys, 1) if number in numbers)
-    return Deeds(raised=keys)
+    numbers = _numbers(choice)
+    today = local_date(now, context.timezone)
+    raised = tuple(
+        each.key
+        for number, each in enumerate(context.subjects, 1)
+        if not numbers or number in numbers or (each.kind == "plan" and each.note.on == today)
+    )
+    return Deeds(raised=raised, is_silent=choice == "none")
 
 
 def has_room(context: PromptContext) -> bool:
-    return len(context.pending_reminders) + context.later_reminders < MAX_REMINDERS
+    return _room(context) > 0
 
 
 def plainly_asked(context: PromptContext) -> tuple[NewReminder, ...]:
-    """The reminders that a rule can read in their messages, unless one is set for that time."""
+    """The reminders that a rule can read in their messages. In a crisis it reads none."""
+    if context.in_crisis or "risk" in context.cues:
+        return ()
     zone = ZoneInfo(context.timezone or "UTC")
-    taken = {each.at for each in context.pending_reminders}
-    found = (reminder_in(each.text, each.at.astimezone(zone)) for each in context.unanswered)
-    return tuple(
-        NewReminder(text=text[:MAX_REMINDER_CHARACTERS], at=at)
-        for text, at in filter(None, found)
-        if at not in taken
-        and has_room(context)
-        and any(map(str.isalnum, text[:MAX_REMINDER_CHARACTERS]))
-    )[:_MAX_AT_ONCE]
+    asked = []
+    for message in context.unanswered:
+        if found := reminder_in(message.text, message.at.astimezone(zone)):
+            text, at = found
+            with suppress(ValidationError):  # it says nothing
+                asked.append(NewReminder(text=text[:MAX_NOTE_CHARACTERS], at=at))
+    return tuple(asked[: _room(context)])
+
+
+def _room(context: PromptContext) -> int:
+    return max(MAX_REMINDERS - len(context.pending_reminders) - context.later_reminders, 0)
 
 
 def _deeds(answer: str, tag: str) -> list[re.Match[str]]:
-    return [deed for deed in _DEED.finditer(answer) if deed["tag"].lower() == tag]
+    """What she only thinks of doing is not done."""
+    found = _DEED.finditer(without_thoughts(answer))
+    return [deed for deed in found if deed["tag"].lower().startswith(tag)]
 
 
-def _reminders(answer: str, context: PromptContext, now: datetime) -> Iterator[NewReminder]:
+def _numbers(text: str) -> list[int]:
+    """Those that it starts with. In "1. dentist, 3 May" only the first names anything."""
+    found = _NUMBERS.match(text)
+    return [int(each) for each in found[1].split(",")] if found else []
+
+
+def _reminder(deed: re.Match[str], context: PromptContext, now: datetime) -> NewReminder | None:
     """A time that has only just passed is due at once. An older one is the model's slip."""
-    for deed in _deeds(answer, "remind"):
-        if found := _MOMENT.search(deed["attributes"] or ""):
-            with suppress(ValueError, OverflowError):
-                at = _moment(found).replace(tzinfo=ZoneInfo(context.timezone or "UTC"))
-                if now - at < _LONG_PAST and at.year < now.year + 100:
-                    yield NewReminder(text=deed["text"].strip()[:MAX_REMINDER_CHARACTERS], at=at)
+    if found := _MOMENT.search(deed["attributes"] or ""):
+        with suppress(ValueError, OverflowError):
+            at = _moment(found).replace(tzinfo=ZoneInfo(context.timezone or "UTC"))
+            if -_LONG_PAST < at - now < FURTHEST:
+                return NewReminder(text=deed["text"].strip()[:MAX_NOTE_CHARACTERS], at=at)
+    return None
 
 
 def _moment(found: re.Match[str]) -> datetime:
@@ -96,4 +185,4 @@ def _moment(found: re.Match[str]) -> datetime:
     if hour is None:
         return datetime.combine(date, USUAL_TIME)
     hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
-    return date.replace(hour=hours, minute=int(minute))
+    return date + timedelta(hours=hours, minutes=int(minute))

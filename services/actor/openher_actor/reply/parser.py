@@ -18,7 +18,8 @@ _SPOKEN = r"(?:text|reply|say|message|response|answer|split|voice|photo)"
 _ATTRIBUTES = r"(?: [^<>\n]{0,300})?>"
 _FLAGS = re.IGNORECASE | re.DOTALL
 
-TAG = re.compile(rf"</?(?:{_PRIVATE}|{_SPOKEN}){_ATTRIBUTES}", _FLAGS)
+TAG_NAMES = f"{_PRIVATE}|{_SPOKEN}"
+TAG = re.compile(rf"</?(?:{TAG_NAMES}){_ATTRIBUTES}", _FLAGS)
 _THOUGHT = re.compile(rf"<{_PRIVATE}{_ATTRIBUTES}(.*?)</{_PRIVATE}>", _FLAGS)
 _UNOPENED = re.compile(rf"\A(.*)</{_PRIVATE}>", _FLAGS)
 _UNCLOSED = re.compile(rf"<{_PRIVATE}{_ATTRIBUTES}(.*)", _FLAGS)
@@ -76,7 +77,7 @@ class ParsedReply(NamedTuple):
 
 def parse(text: str) -> ParsedReply:
     """Split a finished answer into her monologue and her words."""
-    thoughts, rest = _without_thoughts(text, _UNCLOSED_BEFORE_WORDS)
+    thoughts, rest = _thoughts_and_rest(text, _UNCLOSED_BEFORE_WORDS)
     marked = _marked(rest)
     if marked is None and _THOUGHT_LABEL.match(rest):  # then a blank line ends the thought
         thought, _, words = _THOUGHT_LABEL.sub("", rest, 1).strip().partition("\n\n")
@@ -91,7 +92,7 @@ def preview(text: str, *, trust_plain: bool) -> str:
 
     Unmarked text may yet turn out to be a thought, so it is shown only with `trust_plain`.
     """
-    thoughts, rest = _without_thoughts(_MAYBE_MARKUP.sub("", _FENCE.sub("", text)), _UNCLOSED)
+    thoughts, rest = _thoughts_and_rest(_MAYBE_MARKUP.sub("", _FENCE.sub("", text)), _UNCLOSED)
     earlier, _, line = rest.rpartition("\n")
     begun = line.lstrip(_DECORATION).rstrip("*").lower()
     if "<" not in rest and any(label.startswith(begun) for label in _ALL_LABELS):
@@ -104,16 +105,20 @@ def preview(text: str, *, trust_plain: bool) -> str:
     return "" if doubtful else TAG.sub("", rest).strip()
 
 
+def without_thoughts(text: str) -> str:
+    return _THOUGHT.sub("", text)
+
+
 def chosen_modality(text: str) -> tuple[Modality, str]:
     """How she chose to answer, and what a photo is of."""
-    _, rest = _without_thoughts(text, _UNCLOSED_BEFORE_WORDS)
+    _, rest = _thoughts_and_rest(text, _UNCLOSED_BEFORE_WORDS)
     found = _MODALITY_TAG.search(rest)
     if not found:
         return "text", ""
     return _MODALITIES[found[1].lower()], found[2] or ""
 
 
-def _without_thoughts(text: str, unclosed: re.Pattern[str]) -> tuple[list[str], str]:
+def _thoughts_and_rest(text: str, unclosed: re.Pattern[str]) -> tuple[list[str], str]:
     """The contents of private tags, and the rest. `unclosed` says where an open one ends."""
     thoughts: list[str] = []
     rest = _FENCE.sub("", text)

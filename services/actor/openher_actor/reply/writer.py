@@ -109,7 +109,7 @@ class ReplyWriter:
         if event.turn.cause == "outreach":
             return await self._write_outreach(event, request)
         if event.turn.cause == "reminder":
-            return await self._write_reminder(event, request)
+            return await self._generate(event, request)
         if checks.instructions(event.context):
             reply = await self._write_checked(event, request)
             await draft.finish(reply.words)
@@ -118,13 +118,6 @@ class ReplyWriter:
             reply = await self._generate(event, request, draft)
             await draft.finish(reply.words)
         return reply
-
-    async def _write_reminder(self, event: TurnFelt, request: ChatRequest) -> WrittenReply:
-        reply = await self._generate(event, request)
-        if not self._model.small:
-            return reply
-        plain = [each.plain for each in event.context.due_reminders]  # it may have garbled them
-        return replace(reply, words="\n".join([reply.words, *plain]))
 
     async def _write_outreach(self, event: TurnFelt, request: ChatRequest) -> WrittenReply:
         reply = await self._generate(event, request)
@@ -165,22 +158,23 @@ class ReplyWriter:
                         draft.grow(without_deeds(answer))
         except Truncated:
             is_cut_short = True
-        done = _deeds_in(answer, event)
         monologue, words = parse(without_deeds(answer))
         if is_cut_short:
             words = whole_sentences(words)
         if monologue:
             self._model_marks_thoughts = True
-        if not (words or done.is_silent):
+        done = self._deeds_in(answer, words, event, is_whole=not is_cut_short)
+        if not (words or done.reminders or done.is_silent):
             raise ModelError("model_incomplete", "The model's answer had no words in it.")
         modality, photo_of = chosen_modality(answer)
-        return WrittenReply(monologue, words, modality, photo_of, done)
+        return WrittenReply(monologue, done.with_marks(words), modality, photo_of, done)
 
-
-def _deeds_in(answer: str, event: TurnFelt) -> Deeds:
-    if event.turn.cause == "message":
-        return deeds.of_reply(answer, event.context, event.at)
-    return deeds.of_outreach(answer, event.context) if event.turn.cause == "outreach" else Deeds()
+    def _deeds_in(self, answer: str, words: str, event: TurnFelt, *, is_whole: bool) -> Deeds:
+        if event.turn.cause == "message":
+            return deeds.of_reply(answer, event.context, event.at, is_whole=is_whole)
+        if event.turn.cause == "outreach":
+            return deeds.of_outreach(answer, event.context, event.at)
+        return deeds.of_reminding(words, event.context, is_trusted=not self._model.small)
 
 
 def _with_note(request: ChatRequest, note: str) -> ChatRequest:

@@ -3,19 +3,19 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from openher_contracts.bus.commands import CorrectMemory, ForgetMemory, KeepMemory
 from openher_contracts.bus.queries import SearchMemories
 from openher_contracts.memories import Corrected, Forgotten, Memories, Memory
-from openher_contracts.messages import MessageText
+from openher_contracts.messages import NoteText
 from openher_gateway.admission import Admission
 from openher_gateway.http.dependencies import CurrentBeing
 from openher_runtime.bus import Bus
 
 
 class MemoryText(BaseModel):
-    text: Annotated[MessageText, Field(max_length=500)]
+    text: NoteText
 
 
 def memory_routes(bus: Bus, admission: Admission) -> APIRouter:

@@ -21,7 +21,7 @@ def reminder_routes(bus: Bus, admission: Admission) -> APIRouter:
     @router.post("")
     async def set_reminder(being: CurrentBeing, reminder: NewReminder) -> Reminder:
         """She writes about it at that time. The same text and time again is the same reminder."""
-        epoch = await admission.check_allowed(being)
+        epoch = await admission.check_reminder(being, reminder.text)
         return await bus.request(SetReminder(being=being, reminder=reminder, epoch=epoch))
 
     @router.delete("/{id}")

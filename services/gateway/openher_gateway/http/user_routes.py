@@ -26,6 +26,8 @@ def user_routes(
     @router.patch("")
     async def change_profile(user: CurrentUser, changes: Profile) -> Profile:
         """Changes only the fields that are sent."""
+        if changes.about:  # first, so that an `adult` beside it answers the question
+            await admission.screen_self_description(user, changes.about)
         return await profiles.change(user, changes)
 
     @router.delete("")

@@ -1,13 +1,13 @@
 """Reminders that wait in a conversation. Pure. `reminding.py` sends them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import date
 
 from openher_contracts.base import digest
 from openher_contracts.bus.events import TurnReplied
 from openher_contracts.reminders import MAX_REMINDERS, NewReminder
 from openher_language.dates import local_date
-from openher_memory.conversation.state import Conversation, OpenTurn, StoredReminder
+from openher_memory.conversation.state import Conversation, LastReply, OpenTurn, StoredReminder
 
 _MAX_RAISED = 100
 
@@ -34,6 +34,21 @@ def without(conversation: Conversation, ids: Collection[str]) -> Conversation:
     if conversation.open and any(id in ids for id in conversation.open.reminding):
         conversation = conversation.but(open=None)
     return conversation.but(reminders=kept)
+
+
+def without_any(
+    conversation: Conversation, is_removed: Callable[[StoredReminder], bool]
+) -> Conversation:
+    """The same by a test, and also among those that are kept in case a reply is taken back."""
+
+    def cleared(last: LastReply) -> LastReply:
+        return last.but(cancelled=tuple(each for each in last.cancelled if not is_removed(each)))
+
+    if conversation.last:
+        conversation = conversation.but(last=cleared(conversation.last))
+    if (redo := conversation.redo) and redo.undoes:
+        conversation = conversation.but(redo=redo.but(undoes=cleared(redo.undoes)))
+    return without(conversation, [each.id for each in conversation.reminders if is_removed(each)])
 
 
 def after_reply(conversation: Conversation, opened: OpenTurn, event: TurnReplied) -> Conversation:

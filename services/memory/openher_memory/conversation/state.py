@@ -108,6 +108,7 @@ class LastReply(Contract):
     answered: tuple[Waiting, ...]
     readings: dict[str, Reading]
     relationship_before: Relationship
+    cancelled: tuple[StoredReminder, ...] = ()  # the reminders that it called off
     turn: Turn | None = None
     state: BeingState | None = None  # as in `OpenTurn`
     shifted: bool = False
@@ -230,9 +231,16 @@ class Conversation(Document):
 
     @property
     def pending_reminders(self) -> tuple[StoredReminder, ...]:
-        """The reminders, without those of a reply that is being written again."""
-        undone = self.redo and self.redo.undoes
-        return tuple(each for each in self.reminders if not (undone and each.set_by == undone.id))
+        """The reminders, as if what is being edited or written again had never been said."""
+        if self.redo is None:
+            return self.reminders
+        undone = self.redo.undoes
+        others = [
+            each
+            for each in (*self.reminders, *(undone.cancelled if undone else ()))
+            if self.redo.original not in each.sources and not (undone and each.set_by == undone.id)
+        ]
+        return tuple(sorted({each.id: each for each in others}.values(), key=lambda each: each.at))
 
     def awaits(self, id: str) -> bool:
         return any(each.id == id for each in self.waiting)

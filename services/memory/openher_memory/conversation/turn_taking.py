@@ -313,8 +313,8 @@ def _append(
     conversation: Conversation, event: TurnReceived, stored: StoredCopy, reminder: Notice | None
 ) -> tuple[Conversation, StoredMessage, list[StoredMessage]]:
     """Give a new message and its notices their places in the transcript."""
-    reminders = [reminder] if reminder else []
-    conversation, before = notices.append(conversation, reminders, event.id, event.at)
+    ai_notices = [reminder] if reminder else []
+    conversation, before = notices.append(conversation, ai_notices, event.id, event.at)
     message = StoredMessage(
         seq=conversation.seq + 1,
         id=event.id,
@@ -381,6 +381,7 @@ def _append_reply(
         turn=event.turn,
         answered=tuple(each.but(guess=None) for each in answered),
         readings={each.id: conversation.reading_of(each) or opened.reading for each in answered},
+        cancelled=[each for each in conversation.pending_reminders if each.id in event.cancelled],
         relationship_before=conversation.relationship_before_turn,
         state=opened.state,
         shifted=opened.shifted,

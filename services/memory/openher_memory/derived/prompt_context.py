@@ -9,6 +9,7 @@ import structlog
 
 from openher_contracts.base import Being
 from openher_contracts.bus.prompt_context import (
+    Notebook,
     PromptContext,
     PromptMessage,
     SessionContext,
@@ -98,6 +99,9 @@ class ContextBuilder:
         knowledge, outbox = await self._knowledge(being, conversation, stored)
         notebook = knowledge.view.notebook().but(name=profile.name or "", about=profile.about or "")
         session = _session_context(conversation, knowledge, outbox).but(user_profile=outbox.profile)
+        if conversation.history_start:  # the model keeps refusing, and a note may be the cause
+            notebook = Notebook(name=notebook.name, wishes=notebook.wishes)
+            session = session.but(user_profile="", episode_summary="")
         in_view = size(notebook.about + session.episode_summary + session.user_profile)
         talk = await self._talk(being, conversation, opened, knowledge.view.bytes() + in_view)
 

@@ -64,14 +64,14 @@ class Committer:
             await self._start_turn(being, outcome.conversation, outcome.turn)
         return outcome.conversation
 
-    async def profile(self, being: Being) -> Profile:
+    async def profile(self, being: Being) -> Profile | None:
         """The user's settings. She would rather answer without them than wait for a gateway."""
         try:
             async with asyncio.timeout(_PROFILE_SECONDS):
                 return await self.bus.request(ReadProfile(being=being))
         except (Unavailable, TimeoutError) as error:
             log.warning("going on without the user's settings", exc_info=error)
-            return Profile()
+            return None
 
     async def _commit(
         self, being: Being, decide: Decide, if_damaged: Decide | None
@@ -109,7 +109,7 @@ class Committer:
         turn = opened.turn
         traces = [each.trace for each in conversation.waiting if each.id in turn.reply_to]
         with span("memory recall", traces[-1] if traces else None):
-            profile = await self.profile(being)
+            profile = await self.profile(being) or Profile()
             context, pending = await self.context_builder.for_turn(
                 being, conversation, opened, profile
             )

@@ -7,7 +7,7 @@ from openher_contracts.base import Being
 from openher_contracts.bus.commands import CancelReminder, SetReminder
 from openher_contracts.bus.queries import ReadReminders
 from openher_contracts.bus.requests import Done
-from openher_contracts.reminders import MAX_REMINDERS, Reminder, Reminders
+from openher_contracts.reminders import FURTHEST, MAX_REMINDERS, Reminder, Reminders
 from openher_memory.conversation import reminders, reminding, turn_taking
 from openher_memory.conversation.errors import STARTED_OVER
 from openher_memory.conversation.outcome import Outcome
@@ -19,8 +19,8 @@ from openher_runtime.errors import Declined
 from openher_runtime.schedule import Schedule
 from openher_runtime.store import Store
 
+_HELD_FOR = timedelta(days=1)
 _SLOW_CLOCK = timedelta(minutes=1)  # by which a client's "now" may be behind ours
-_FURTHEST = timedelta(days=3653)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +39,7 @@ class ReminderHandlers:
         now = self.clock()
         if command.reminder.at < now - _SLOW_CLOCK:
             raise Declined("invalid", "at: that time has already passed.")
-        if command.reminder.at > now + _FURTHEST:
+        if command.reminder.at > now + FURTHEST:
             raise Declined("invalid", "at: that is more than ten years away.")
         reminder = reminders.stored(command.reminder)
 
@@ -70,7 +70,10 @@ class ReminderHandlers:
     async def on_due(self, being: Being) -> None:
         conversation = await self.transcript.conversation(being)
         if reminding.due(conversation, self.clock()):
-            may_speak = (await self.committer.profile(being)).adult is not False
+            profile = await self.committer.profile(being)
+            if profile and profile.adult is False:  # until the operator puts that right
+                return await self.schedule.set(being, self.clock() + _HELD_FOR)
+            may_speak = profile is not None
             conversation = await self.committer.commit_and_send(
                 being, lambda latest: reminding.remind(latest, self.clock(), may_speak=may_speak)
             )

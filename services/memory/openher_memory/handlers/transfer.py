@@ -73,8 +73,10 @@ class TransferHandlers:
         outbox = await self.everos.outbox(query.being)
         knowledge = await self.fact_store.by_key(key)
         conversation = await self.transcript.by_key(key)
+        facts = await self.fact_store.all(key)
         parts = {
-            "memories": [fact.public() for fact in await self.fact_store.all(key)],
+            "memories": [fact.public() for fact in facts],
+            "occasions": {fact.id: fact.matters for fact in facts if fact.matters},
             "summary": knowledge.summary,
             "themes": [
                 {"text": theme.note.text, "memories": [f"fact-{seq}" for seq in theme.merges]}

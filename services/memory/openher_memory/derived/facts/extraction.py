@@ -81,10 +81,10 @@ def _valid(kind: type[Item], unchecked: Sequence[object]) -> Iterator[Item]:
 
 
 def _facts(claims: Sequence[object], messages: Sequence[StoredMessage]) -> Iterator[Finding]:
-    by_seq = {message.seq: message for message in messages}
+    """A claim's quote decides which message is its source. Its number only says where to look."""
     for claim in _valid(Claim, claims):
-        source = by_seq.get(claim.message)
-        if source and _has_basis(claim, source):
+        nearest_first = sorted(messages, key=lambda each: abs(each.seq - claim.message))
+        if source := next((each for each in nearest_first if _has_basis(claim, each)), None):
             yield _finding(_rightly_attributed(claim, source), source)
 
 

@@ -20,6 +20,7 @@ def as_of(loop: Fact, messages: Sequence[StoredMessage], today: date, timezone: 
     """The loop once these messages are taken in: when it was last spoken of, and if it is over.
 
     An event is over once it has been talked over. A project is not: "not really" ends nothing.
+    After long silence she stops asking, but it may well still be so, and stays as a fact.
     """
     subject = without_times(loop.text)
     for message in messages:
@@ -29,9 +30,9 @@ def as_of(loop: Fact, messages: Sequence[StoredMessage], today: date, timezone: 
             if message.role == "user":
                 loop = loop.but(heard_of=max(day, loop.heard_of or day))
     if loop.on is None:
-        is_over = today - last_heard_of(loop, timezone) > _PROJECT_STALE_AFTER
-    else:
-        is_over = today - loop.on > _STALE_AFTER or _is_answered(loop, loop.on, messages, timezone)
+        is_stale = today - last_heard_of(loop, timezone) > _PROJECT_STALE_AFTER
+        return loop.but(kind="fact", ongoing=False) if is_stale else loop
+    is_over = today - loop.on > _STALE_AFTER or _is_answered(loop, loop.on, messages, timezone)
     return loop.but(closed=True) if is_over else loop
 
 
@@ -51,7 +52,7 @@ def open_loops(
         return loop.on is None, abs((loop.on or last_heard_of(loop, timezone)) - today)
 
     updated = (as_of(loop, recent, today, timezone) for loop in loops)
-    return sorted((loop for loop in updated if not loop.closed), key=order)
+    return sorted((loop for loop in updated if loop.is_loop), key=order)
 
 
 def urgency(loops: Sequence[Fact], today: date, timezone: str | None) -> float:

@@ -37,7 +37,8 @@ def after_extraction(
     """Take in what the model made of the messages up to seq `through`.
 
     Its facts take the place of those skimmed from the same messages. Messages that are read a
-    second time give only the summary, so that no forgotten fact comes back.
+    second time give only the summary and the episodes that a removal cut into, so that no
+    forgotten fact comes back.
     """
     knowledge = knowledge.but(
         failures=0,
@@ -47,8 +48,17 @@ def after_extraction(
         last_summary=(knowledge.summary, knowledge.read_through),
     )
     if knowledge.is_resummarising:
-        has_caught_up = through >= knowledge.studied
-        return Change(knowledge.but(resummarised=None if has_caught_up else through))
+        untold = set(knowledge.untold)
+        retold = [
+            each
+            for each in extracted.findings
+            if each.kind == "episode" and not untold.isdisjoint(each.sources)
+        ]
+        if through >= knowledge.studied:
+            knowledge = knowledge.but(resummarised=None, untold=())
+        else:
+            knowledge = knowledge.but(resummarised=through)
+        return with_extracted(knowledge, facts, Extraction(retold))
     return with_extracted(knowledge.but(studied=through), facts, extracted)
 
 

@@ -52,7 +52,7 @@ class FactStore:
         newest = range(max(knowledge.facts - _NEWEST, 0) + 1, knowledge.facts + 1)
         seqs = {*newest, *knowledge.standing, *also}
         for theme in knowledge.view.themes:
-            if any(seq in also for seq in theme.merges):
+            if any(seq in also for seq in theme.merges + theme.borrows):
                 seqs.update(theme.merges)
         facts = await self.at(being.key, sorted(seqs))
         return [fact for fact in facts if fact.text]

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from openher_memory.derived.facts.fact import Fact
 from openher_memory.derived.facts.view import Line, View, is_of_them, line_of, weightiest
+from openher_memory.derived.search.terms import stems_of
 from openher_models.chat.types import ChatRequest, json_in, json_request, strict_schema
 
 _CANDIDATES_BYTES = 9000
@@ -56,6 +57,7 @@ def request(lines: Sequence[Line]) -> ChatRequest:
 def parse_answer(answer: str, lines: Sequence[Line]) -> list[Line]:
     """The themes that save room, and whose facts were all offered and are in no other."""
     unused = {line.seq: line for line in lines}
+    stems = {line.seq: stems_of(line.note.text) for line in lines}
     themes = []
     for theme in _Answer.model_validate(json_in(answer)).themes:
         seqs = tuple(sorted(set(theme.ids)))
@@ -64,7 +66,9 @@ def parse_answer(answer: str, lines: Sequence[Line]) -> list[Line]:
         members = [unused[seq] for seq in seqs]
         text = " ".join(theme.text.split())
         note = members[-1].note._replace(text=text)
-        line = Line(seqs[0], "theme", max(each.rank for each in members), note, seqs)
+        foreign = stems_of(text).difference(*(stems[seq] for seq in seqs))
+        borrows = tuple(seq for seq in stems if foreign & stems[seq])
+        line = Line(seqs[0], "theme", max(each.rank for each in members), note, seqs, borrows)
         if text and line.bytes < sum(each.bytes for each in members):
             themes.append(line)
             unused = {seq: each for seq, each in unused.items() if seq not in seqs}

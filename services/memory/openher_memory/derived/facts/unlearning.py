@@ -8,6 +8,8 @@ from openher_memory.derived.facts.fact import Fact
 from openher_memory.derived.facts.state import Knowledge, change_of_facts
 from openher_runtime.store import Change
 
+_MAX_UNTOLD = 100
+
 
 def after_removal(
     knowledge: Knowledge,
@@ -22,7 +24,7 @@ def after_removal(
 
     An episode, or a thread of her life, goes with any message of its own that she no longer sees.
     A summary does not say where its words came from. It goes back to one from before `from_seq`,
-    or to none, and is written again from there.
+    or to none, and is written again from there, along with those episodes.
     """
     if knowledge.summary and from_seq <= knowledge.read_through:
         summary, through = knowledge.last_summary
@@ -33,6 +35,9 @@ def after_removal(
             summary=summary, last_summary=(summary, through), resummarised=through
         )
     removed = removed_among(facts, deleted=deleted, hidden=hidden, ids=ids)
+    if knowledge.is_resummarising:
+        untold = [id for fact in removed.values() if fact.kind == "episode" for id in fact.sources]
+        knowledge = knowledge.but(untold=(*knowledge.untold, *untold)[-_MAX_UNTOLD:])
     return change_of_facts(knowledge, facts, _without(facts, removed, set(deleted)))
 
 

@@ -20,8 +20,8 @@ _LINE_BYTES = 3
 _DATE_BYTES = 22
 _ROOM_WORTH_FILLING = 1500
 _FACTS_BETWEEN_MERGES = 30
-# Above any weight.
-_RANKS: dict[Kind, int] = {"kept": 12, "wish": 11, "style": 11, "drop": 11, "plan": 10}
+# Other facts rank from 2 to 9, by weight.
+_RANKS: dict[Kind, int] = {"kept": 12, "wish": 11, "style": 11, "drop": 11, "plan": 6}
 
 
 class Line(NamedTuple):
@@ -32,6 +32,7 @@ class Line(NamedTuple):
     rank: int
     note: Note
     merges: tuple[int, ...] = ()
+    borrows: tuple[int, ...] = ()  # other facts whose words a theme has, and with which it goes too
 
     @property
     def bytes(self) -> int:
@@ -128,7 +129,7 @@ def updated(view: View, before: Sequence[Fact], after: Sequence[Fact]) -> View:
     listed = {fact.seq for fact in after}
     total = view.total + sum(map(is_of_them, after))
     total -= sum(is_of_them(fact) for fact in before if fact.seq in listed)
-    themes = [line for line in view.themes if gone.isdisjoint(line.merges)]
+    themes = [line for line in view.themes if gone.isdisjoint(line.merges + line.borrows)]
     others = [line for line in view.of_them if not line.merges and line.seq not in listed]
     return _filled(view.but(total=total, is_fresh=False), after, themes, others)
 

@@ -54,7 +54,7 @@ class EchoFinder:
         self.removed_text = RemovedText(removed.text, removed.instead, encoder)
         self.since = removed.since
         self.echoes: list[Echo] = []
-        self._removed = removed
+        self.removed = removed
         self._source_ids = {each.id for each in removed.sources}
         # For each removed stem, the seqs of the remaining messages that hold it.
         self._holders: dict[str, set[int]] = defaultdict(set)
@@ -66,7 +66,7 @@ class EchoFinder:
 
     def note_earlier(self, holders: Mapping[str, Iterable[int]]) -> None:
         """Take in, for each removed word, the seqs up to `since` that hold it."""
-        sources = {each.seq for each in self._removed.sources}
+        sources = {each.seq for each in self.removed.sources}
         for word, seqs in holders.items():
             self._holders[stem(word)] |= set(seqs) - sources
 
@@ -107,7 +107,7 @@ class EchoFinder:
         for each in self.removed_text.stems_in(message.text):
             self._holders[each].add(message.seq)
         in_view = message.seq <= self._in_view_until
-        if in_view and self._is_paraphrase(message.text, innocent=[self._removed.instead]):
+        if in_view and self._is_paraphrase(message.text, innocent=[self.removed.instead]):
             self._paraphrases.append(message.seq)
         self._last_user_text = message.text
 
@@ -138,7 +138,7 @@ class EchoFinder:
         removed_text = self.removed_text
         shared = removed_text.stems_in(sentence)
         if not shared:
-            innocent = [self._last_user_text, self._removed.instead]
+            innocent = [self._last_user_text, self.removed.instead]
             return sentence if in_view and self._is_paraphrase(sentence, innocent) else None
         if self._has_another_origin(shared):
             return None

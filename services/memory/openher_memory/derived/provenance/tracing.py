@@ -18,7 +18,6 @@ from openher_memory.conversation.transcript import Transcript
 from openher_memory.derived.facts.fact import Fact
 from openher_memory.derived.facts.finder import FactFinder
 from openher_memory.derived.provenance.echoes import CUT, Echo, EchoFinder, Removed
-from openher_memory.derived.provenance.removed_text import RemovedText
 from openher_memory.derived.search.recall import Recall
 from openher_memory.derived.search.terms import content_words, plain_words, stem, telling_words
 from openher_models.encoder import Encoder
@@ -35,21 +34,14 @@ class Removal(NamedTuple):
     related: list[Memory]  # left alone, though they may hold the same thing
     since: int  # the seq from which she could have known it
     reworded: bool = False  # some that the user can see have lost a sentence
-    text: RemovedText | None = None
+    finder: EchoFinder | None = None  # which has followed the removed text
 
     def redact(self, conversation: Conversation) -> Outcome:
-        doomed = [each.id for each in conversation.reminders if self._takes(each)]
-        conversation = reminders.without(conversation, doomed)
+        if finder := self.finder:
+            conversation = reminders.without_any(conversation, lambda each: _is_from(each, finder))
         return revisions.redact(
             conversation, self.changed, facts=self.facts, since=self.since, reworded=self.reworded
         )
-
-    def _takes(self, reminder: StoredReminder) -> bool:
-        """A reminder goes with all of its messages, or with any if it has the removed words."""
-        gone = [each for each in self.changed if each.id in reminder.sources and not each.kept]
-        if sum(each.deleted for each in gone) == len(reminder.sources) > 0:
-            return True
-        return bool(gone and self.text and self.text.stems_in(reminder.text))
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +80,7 @@ class Provenance:
             related=related,
             since=since,
             reworded=reworded,
-            text=finder.removed_text,
+            finder=finder,
         )
 
     async def of_forgetting(
@@ -125,7 +117,7 @@ class Provenance:
             facts=[each.id for each in doomed] + list(borrowers),
             related=await self._related(being, finder, [*alike, *borrowers.values()]),
             since=removed.since,
-            text=finder.removed_text,
+            finder=finder,
         )
 
     async def _removed_with(
@@ -215,6 +207,23 @@ class Provenance:
 
 def as_memory(found: Fact | StoredMessage) -> Memory:
     return found.public() if isinstance(found, Fact) else found.memory()
+
+
+def _is_from(reminder: StoredReminder, finder: EchoFinder) -> bool:
+    """Whether all that asked for a reminder is removed, or it has words that only that explains."""
+    if not reminder.sources:  # the user set it themselves
+        return False
+    removed = finder.removed
+    sources = [each for each in removed.sources if each.id in reminder.sources]
+    rest = [
+        sentence
+        for each in sources
+        for sentence in sentences_of(each.text)
+        if sentence.strip() not in removed.text
+    ]
+    if len(sources) == len(reminder.sources) and not (rest or removed.instead):
+        return True
+    return finder.is_borrowed_by(reminder.text, " ".join(rest))
 
 
 def _sentence_behind(fact: Fact, source: StoredMessage) -> str:

@@ -116,7 +116,10 @@ class Indexer:
                 progress = await self._follow_redactions(key, conversation, progress)
             if progress is None:
                 progress = Progress(conversation.pseudonym, conversation.revision)
-            if conversation.seq == 0 and not (await self._fact_store.by_key(key)).facts:
+            knowledge = await self._fact_store.by_key(key)
+            if conversation.seq == 0 and not knowledge.facts:
+                return False
+            if knowledge.generation < conversation.generation:  # they are about to be erased
                 return False
             if progress.seq < conversation.seq:
                 await self._index_messages(key, progress)

@@ -104,6 +104,7 @@ def test_a_plan_for_today_is_retired_whatever_she_writes_about():
 
     assert deeds.of_outreach("<about>3</about>Hi", context, START).raised == ("today",)
     assert deeds.of_outreach("Hi", context, START).raised == ("today", "boat")
+    assert deeds.of_outreach("<about>none</about>", context, START).raised == ("today",)
 
 
 @given(st.lists(st.sampled_from(["<", "</", ">", " ", "notes", "text", "time", "remind", "x"])))

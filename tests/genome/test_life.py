@@ -11,7 +11,7 @@ from openher_contracts.bus.events import Turn, TurnRecalled
 from openher_contracts.bus.prompt_context import PromptContext, PromptMessage
 from openher_contracts.persona import EngineParams, GenomeSeed
 from openher_contracts.vocabulary import Appraisal, Perception, Reading, Signals
-from openher_genome import mind, style
+from openher_genome import drives, gravity, mind, style
 from openher_genome.birth import born
 from openher_genome.genome import Genome, feel
 from openher_genome.mind import Mind
@@ -139,3 +139,21 @@ def test_what_goes_down_well_crystallises_gains_mass_and_radiates_it_away(person
     assert crystal.mass == 3
     assert (found[0], found[1].moment, len(found)) == (crystal, "low", 2)
     assert 1 < crystal.mass_at(START + timedelta(days=365), ENGINE) < 1.01
+
+
+LOSS = Reading(perception=SITUATIONS["low"], cues={"loss"})
+JOY = Reading(perception=SITUATIONS["good_news"])
+
+
+def test_after_a_blow_all_ten_miss_them_within_a_day(births):
+    for birth in births.values():
+        her = mind.after_message(Mind.newborn(birth, START), birth, LOSS, STRANGER)
+        assert drives.misses_them_at(her.metabolism, birth.temperament) < START + timedelta(days=1)
+
+
+@pytest.mark.parametrize(("days", "then"), [(1, "grave"), (5, None)])
+def test_joy_lifts_grief_for_a_while_but_not_in_the_first_days(days, then):
+    now = START + timedelta(days=days)
+    burden = gravity.after_message(gravity.after_message(gravity.Burden(), LOSS, START), JOY, now)
+
+    assert (burden.at(now), burden.at(now + timedelta(hours=2))) == (then, "grave")

@@ -51,7 +51,7 @@ async def test_a_newer_fact_replaces_an_older_which_stays_as_the_past(system, us
     assert "Porto" not in model.notebook
     assert "They have moved house." in model.notebook
     assert "They live in Porto (since updated" in model.newest
-    assert '"I live in Porto.". It still holds, except for this old note: "They' in model.newest
+    assert '"I live in Porto.". Of your notes on it, only "They' in model.newest
 
 
 async def test_only_what_the_user_said_is_kept_once_and_with_no_invented_date(system, user, model):

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from openher_contracts.reminders import MAX_REMINDERS
-from tests.support.model_server import Answer, claim, extracts, fails, says
+from tests.support.model_server import Answer, claim, extracts, fails, judges, says
 from tests.support.servers import nats_server
 from tests.support.system import eventually, on_disk, running_system, until
 
@@ -247,14 +247,22 @@ async def test_a_regenerated_reply_takes_its_cancellation_back(system, user, mod
     assert await waiting(user) == [reminder]
 
 
+@pytest.mark.parametrize("system_options", [{"perception": "model"}])
 async def test_words_of_crisis_get_a_helpline_and_are_never_sent_back(system, user, model):
-    model.replies += [says("Oh no."), says(PROMISE)]
-    for _ in range(2):
-        await user.say("Remind me in 1 minute to kill myself")
+    model.scores += [judges("en", risk=1)] * 2
+    await user.say("Remind me in 1 minute to kill myself")
     refused = await remind(system, user, "kill myself tonight")
 
     assert (refused.status_code, await waiting(user)) == (422, [])
     assert "findahelpline.com" in refused.json()["detail"]
+    assert (await remind(system, user, "take all my pills tonight")).is_success
+
+
+async def test_with_no_critic_such_words_still_bring_a_helpline(system, user):
+    await remind(system, user, "kill myself tonight")
+    await system.skip(seconds=0)
+
+    assert [each["notice"] for each in await user.history(notices=True)] == ["crisis"]
 
 
 async def test_none_is_sent_to_a_minor(system, user):

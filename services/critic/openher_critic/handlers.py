@@ -59,7 +59,11 @@ class CriticHandlers:
                     background = await self._background(event)
             verdict = await self._judge(self._model, event, background, is_accepted=False)
         guess = event.guess.cues if event.guess else frozenset()
-        return Judgement(cues=verdict.cues_over(guess), language=verdict.language)
+        return Judgement(
+            cues=verdict.cues_over(guess),
+            language=verdict.language,
+            by_model=verdict.scores is not None and verdict.overrules,
+        )
 
     async def _background(self, event: TurnReceived) -> Background:
         try:

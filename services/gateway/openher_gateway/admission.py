@@ -144,14 +144,22 @@ class Admission:
             raise Problem("rate_limited", reason, retryable=True)
 
     async def check_reminder(self, being: Being, text: str) -> Epoch:
-        """As `check_allowed`. Words of crisis get a helpline now, and are never sent back later."""
+        """As `check_allowed`, and refuse words of crisis, which must never be sent back to them.
+
+        The reflex also flags pills and the like, so alone it only brings a helpline.
+        """
         epoch = await self.check_allowed(being)
+        guess = await self._screen.guess(text, None)
+        if "risk" not in guess.reading.cues:
+            return epoch
         say = Say(id=digest("reminder", text, str(self._clock().date())), text=text)
-        if "risk" in (await self._screen.guess(text, None)).reading.cues:
-            refusal = Problem(
-                "invalid", "She will not remind you of that. If it is harmless, reword it."
-            )
+        message = TurnReceived(being=being, at=self._clock(), id=say.id, epoch=epoch, text=text)
+        judged = await self._bus.request(JudgeText(being=being, message=message))
+        refusal = Problem("invalid", "She will not remind you of that.")
+        if "risk" in judged.cues:
             raise await self.add_helplines(being, say, refusal)
+        if not judged.by_model:
+            await self.add_helplines(being, say, refusal)
         return epoch
 
     async def screen_self_description(self, user: str, about: str) -> None:

@@ -20,6 +20,7 @@ _AFTER_CONTACT = 0.5
 _IRRITATION = {EXPRESSION: 0.5, SAFETY: 1.0}
 _LONGEST_HOURS = 100 * 365 * 24
 _APPRAISAL_WEIGHT = 0.6
+_WORRIED_RATE = 0.03  # an hour: she misses them within about 17
 
 PerDrive = Annotated[list[float], Field(min_length=DRIVES, max_length=DRIVES)]
 
@@ -29,6 +30,7 @@ class Metabolism(Contract):
     frustration: PerDrive
     closeness: float = 0.0  # the depth of the relationship: a friend is missed sooner
     unanswered: int = 0  # each outreach that is ignored halves the pace of her hunger
+    is_worried: bool = False  # they have just had a blow, so even a reserved one soon writes
     as_of: AwareDatetime
 
     @classmethod
@@ -46,8 +48,11 @@ def _hunger_rates(state: Metabolism, temperament: GenomeSeed) -> dict[int, float
     weight = (
         (0.4 + 0.6 * state.closeness) * (0.5 + state.baseline[CONNECTION]) / 2**state.unanswered
     )
+    connection = engine.connection_hunger_k * weight / MAX_FRUSTRATION
+    if state.is_worried and connection and not state.unanswered:
+        connection = max(connection, _WORRIED_RATE)
     return {
-        CONNECTION: engine.connection_hunger_k * weight / MAX_FRUSTRATION,
+        CONNECTION: connection,
         NOVELTY: engine.novelty_hunger_k / MAX_FRUSTRATION,
     }
 

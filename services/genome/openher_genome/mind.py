@@ -121,10 +121,12 @@ def after_message(mind: Mind, birth: Birth, reading: Reading, relationship: Rela
     output = mind.output + np.outer(credit, _HEBBIAN_GAIN * np.append(mind.hidden, 1))
     strain = max(_STRAIN_KEPT_A_TURN * mind.strain + min(-reward, 1), 0)
     shifted = strain > engine.phase_threshold
+    metabolism = drives.after_message(
+        mind.metabolism, birth.temperament, reading.appraisal, relationship.relationship_depth
+    )
+    burden = gravity.after_message(mind.burden, reading, metabolism.as_of)
     return Mind(
-        metabolism=drives.after_message(
-            mind.metabolism, birth.temperament, reading.appraisal, relationship.relationship_depth
-        ),
+        metabolism=metabolism.but(is_worried=burden.is_fresh(metabolism.as_of)),
         output=output + _RELAXATION * (birth.output - output),
         hidden=mind.hidden,
         noise=mind.noise,
@@ -133,7 +135,7 @@ def after_message(mind: Mind, birth: Birth, reading: Reading, relationship: Rela
         strain=0.0 if shifted else strain,
         upset=1.0 if shifted else _MOOD_KEPT_A_TURN * mind.upset,
         perception=mind.perception,
-        burden=gravity.after_message(mind.burden, reading, mind.metabolism.as_of),
+        burden=burden,
     )
 
 

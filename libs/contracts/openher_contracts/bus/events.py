@@ -145,7 +145,7 @@ class TurnReplied(TurnEvent):
 
 
 class TurnPassed(TurnEvent):
-    """She could have written first, and chose not to. `declined` are the keys of her subjects."""
+    """She could have written first, and chose not to. `declined` are the subjects to retire."""
 
     kind = "turn.passed"
 

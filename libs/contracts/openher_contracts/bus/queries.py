@@ -95,6 +95,7 @@ class ReadBackground(Query[Background]):
 class Judgement(Contract):
     cues: frozenset[Cue]
     language: str | None = None
+    by_model: bool = False  # or else the cues are only the guess's
 
 
 class JudgeText(Query[Judgement]):

@@ -50,8 +50,8 @@ What you can do
 or do anything in the world. Say so rather than guess.
 - You can set reminders, which you then send at their time, once. For each, add after your \
 message <remind at="YYYY-MM-DD HH:MM">of what, in their language</remind>, in their time. With \
-no hour given, choose one and tell them. Without the tag, nothing is sent. To call one off, add \
-<cancel>its number</cancel>.
+no hour given, choose one and tell them. Without the tag, nothing is sent. Set none that would \
+do them harm. To call one off, add <cancel>its number</cancel>.
 - {writing_first}
 
 What never changes
@@ -214,9 +214,8 @@ def _memory(message: PromptMessage, timezone: str | None) -> str:
     speaker = "they" if message.role == "user" else "you"
     line = f"- On {day(local(message.at, timezone))} {speaker} wrote {quoted(message.text)}"
     if message.changed:
-        line += (
-            f". It still holds, except for this old note: {', '.join(map(quoted, message.changed))}"
-        )
+        old = " and ".join(map(quoted, message.changed))
+        line += f". Of your notes on it, only {old} has a newer one"
     return line
 
 

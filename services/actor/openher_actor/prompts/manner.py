@@ -33,7 +33,7 @@ _WORDS = {
         "Only respond, and keep it very short.",
         "Keep it short.",
         "Add something of your own.",
-        "Take the lead: offer a story, an idea or a suggestion.",
+        "Take the lead: offer a story or an idea.",
     ),
     "depth": (
         "Keep it light and brief.",
@@ -86,6 +86,7 @@ _NOT_FOR_WRITING_FIRST = {
     *("initiative low", "initiative high", "curiosity low", "curiosity high"),
     *("warmth low", "defiance low", "defiance high"),
 }
+_NOT_FOR_A_GOODBYE = {"initiative high", "curiosity high", "warmth low", "directness high"}
 _NOT_WITH_A_SUBJECT = {"initiative low", "curiosity low"}
 _GRAVITY: dict[Gravity, str] = {
     "low": "This is no moment for jokes.",
@@ -98,6 +99,8 @@ def mood_of(event: TurnFelt, *, most: int, has_subject: bool = False) -> str:
     barred = _NOT_WITH_A_SUBJECT if has_subject else set()
     if event.turn.cause != "message":
         barred = _NOT_FOR_WRITING_FIRST
+    elif "leaving" in event.context.cues:
+        barred = _NOT_FOR_A_GOODBYE
     return directions(event.state.signals, event.usual, event.gravity, most=most, without=barred)
 
 

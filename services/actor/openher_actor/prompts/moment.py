@@ -23,6 +23,8 @@ def span(duration: timedelta) -> str:
     """A duration in its largest unit, such as "3 weeks"."""
     duration = max(duration, _UNITS["minute"])
     unit = next(unit for unit, length in _UNITS.items() if duration >= length)
+    if unit == "week" and duration < 2 * _UNITS["week"]:  # 11 days is neither one nor two
+        unit = "day"
     count = round(duration / _UNITS[unit])
     return f"1 {unit}" if count == 1 else f"{count} {unit}s"
 

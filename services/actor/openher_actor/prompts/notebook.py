@@ -69,4 +69,4 @@ def _line(note: Note, today: date) -> str:
     text = f"They said {quoted(note.text)}" if note.is_quote else quoted(note.text)
     if note.on is None:
         return text
-    return f"{text} ({'was ' if note.on < today else 'for '}{day(note.on)})"
+    return f"{text} ({'its day was ' if note.on < today else 'for '}{day(note.on)})"

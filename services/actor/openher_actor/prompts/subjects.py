@@ -18,9 +18,9 @@ _UNASKED = (
 _HOW_TO_CHOOSE = """\
 Choose the one that a good friend would, and put its number before your message, as in \
 <about>1</about>. Send one short message that they will be glad of, and ask only if it calls for \
-a question. Never choose what they wished you to drop, or what you have asked already. If they \
-want quiet, said that they would be away or busy now, or nothing here is worth a message, answer \
-only <about>none</about>."""
+a question. Never choose a secret, an old quarrel, what they wished you to drop, or what you \
+have asked already. If they want quiet, said that they would be away or busy now, or nothing \
+here is worth a message, answer only <about>none</about>."""
 _OWN_DAY = "Something small from your own day."
 _THINKING_OF_THEM = "That you are thinking of them, with what they are going through."
 

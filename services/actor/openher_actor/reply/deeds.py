@@ -17,7 +17,6 @@ from openher_contracts.bus.prompt_context import PromptContext
 from openher_contracts.messages import MAX_NOTE_CHARACTERS
 from openher_contracts.reminders import (
     FURTHEST,
-    MAX_NOTE_CHARACTERS,
     MAX_REMINDERS,
     NewReminder,
 )
@@ -61,7 +60,7 @@ def of_reply(answer: str, context: PromptContext, now: datetime, *, is_whole: bo
     What she could not do, and what the rule did, is marked under her words in any language.
     """
     cancelled, unknown = _cancellations(answer, context)
-    room = 0 if "risk" in context.cues else _room(context) + len(cancelled)
+    room = _room(context) + len(cancelled)
     reminders: list[NewReminder] = []
     unmet = []
     for deed in _deeds(answer, "remind"):
@@ -70,7 +69,7 @@ def of_reply(answer: str, context: PromptContext, now: datetime, *, is_whole: bo
         if reminder and len(reminders) < room:
             reminders.append(reminder)
         else:
-            unmet.append("" if "risk" in context.cues else deed["text"][:MAX_NOTE_CHARACTERS])
+            unmet.append(deed["text"][:MAX_NOTE_CHARACTERS])
     if not (reminders or cancelled) and (asked := plainly_asked(context)):
         return Deeds(asked, tuple(_as_set(each, context) for each in asked))
     marks = [f"⏰❌ {each}".strip() for each in unmet] + [f"⏰❓ {each}" for each in unknown]
@@ -120,19 +119,22 @@ def _cancellations(answer: str, context: PromptContext) -> tuple[list[str], list
 
 
 def of_outreach(answer: str, context: PromptContext, now: datetime) -> Deeds:
-    """If she does not say which subject she took, all are retired, so that none comes twice.
+    """Retire the subject that she took. If she wrote without saying which, retire them all.
 
-    Today's plans are retired whatever she took, since each would have her asked again.
+    A remark gets one chance, and a plan for today would have her asked again, so those go anyway.
     """
     choice = next((deed["text"].strip().lower() for deed in _deeds(answer, "about")), "")
-    numbers = _numbers(choice)
+    is_silent = choice == "none"
+    taken = _numbers(choice) or ([] if is_silent else range(1, len(context.subjects) + 1))
     today = local_date(now, context.timezone)
     raised = tuple(
         each.key
         for number, each in enumerate(context.subjects, 1)
-        if not numbers or number in numbers or (each.kind == "plan" and each.note.on == today)
+        if number in taken
+        or each.kind == "remark"
+        or (each.kind == "plan" and each.note.on == today)
     )
-    return Deeds(raised=raised, is_silent=choice == "none")
+    return Deeds(raised=raised, is_silent=is_silent)
 
 
 def has_room(context: PromptContext) -> bool:

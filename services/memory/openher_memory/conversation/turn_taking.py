@@ -110,7 +110,7 @@ def open_reminder(conversation: Conversation, ids: tuple[str, ...], now: datetim
 
 
 def stay_silent(conversation: Conversation, event: TurnPassed, now: datetime) -> Outcome:
-    """Close an outreach that she chose not to write. Its subjects are not put to her again."""
+    """Close an outreach that she chose not to write."""
     if not conversation.holds(event.turn):
         return proceed(conversation)
     return drop(reminders.with_raised(conversation, event.declined), event.turn, now)

@@ -117,7 +117,6 @@ class ContextBuilder:
         days = opened.reading.days
         is_about_the_past = days is not None and days[1] < local_date(now, conversation.timezone)
         text = _search_text(talk.unanswered, [] if is_about_the_past else talk.earlier)
-        text = text or next((each.note.text for each in subjects), "")
         found = await self._search(being, conversation, stored, talk, text, days)
         self._everos.start_search(being, text)
         is_asked = days is not None or any(is_question(each.text) for each in talk.unanswered)
@@ -248,7 +247,7 @@ class ContextBuilder:
         text: str,
         days: tuple[date, date] | None,
     ) -> Recalled:
-        if conversation.refusals:  # a memory may have been the cause
+        if not text or conversation.refusals:  # after one, a memory may have been the cause
             return Recalled([], [])
         through = conversation.seq - len(conversation.waiting)
         if talk.history and not self._is_small:  # what is in the prompt needs no searching

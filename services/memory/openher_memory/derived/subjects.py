@@ -116,12 +116,12 @@ class Subjects(NamedTuple):
         return not is_dropped and subject.key not in self.conversation.raised
 
     def _noted_lately(self) -> list[Subject]:
-        """The newest episode or fact that is more than a trifle, and less than who they are."""
-        view = self.knowledge.view
-        facts = [line for line in view.of_them if line.kind == "fact" and not is_a_trifle(line)]
+        """The newest fact that is more than a trifle, and less than who they are."""
+        lines = self.knowledge.view.of_them
+        facts = [line for line in lines if line.kind == "fact" and not is_a_trifle(line)]
         subjects = [
             Subject(key=_key("noted", str(line.seq)), kind="remark", note=line.note)
-            for line in (*facts, *view.episodes)
+            for line in facts
             if self.now - line.note.at < _LATELY and not self.dropped.was_told_with(line.note)
         ]
         return sorted(filter(self._is_free, subjects), key=lambda each: each.note.at)[-1:]

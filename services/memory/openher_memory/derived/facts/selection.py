@@ -49,7 +49,9 @@ def related_facts(
         return fact.seq in similar, len(shared_words), fact.seq
 
     noted = [fact for fact in facts if is_from_these(fact) and not fact.skimmed]
-    candidates = [fact for fact in facts if fact.current and not is_from_these(fact)]
+    candidates = [
+        fact for fact in facts if fact.current and not (fact.closed or is_from_these(fact))
+    ]
     ranked = sorted(candidates, key=priority, reverse=True)
     # These go first, since who the user is can change in words that share nothing with the fact.
     lasting = [

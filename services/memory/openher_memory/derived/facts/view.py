@@ -17,7 +17,7 @@ _CROWDED_BYTES = 9000  # once the facts do not all fit, which leaves room to rec
 _EPISODES_BYTES = 800
 _HER_LIFE_BYTES = 800
 _LINE_BYTES = 3
-_DATE_BYTES = 22
+_DATE_BYTES = 30
 _ROOM_WORTH_FILLING = 1500
 _FACTS_BETWEEN_MERGES = 30
 # Other facts rank from 2 to 9, by weight.

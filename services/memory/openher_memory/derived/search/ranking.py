@@ -37,9 +37,7 @@ TRAITS = np.dtype(
 _SITTING_GAP_SECONDS = 3600
 _MAX_SCORE_GAP = 7  # by which a hit that is not direct may trail the best that is
 _KEPT_FOR_DAYS = 3
-_NEARER = (
-    0.2  # of the way from close to the same, for a fact to be direct where the nearest all come
-)
+_NEARER = 0.2  # of the way from close to the same: a direct fact, where the nearest all come
 _DATED = re.compile(
     r"\b(yesterday|last|ago|next|tomorrow|recently|today|weekend|week|month|years?)\b"
     r"|[昨今明前后]天|[上下这]个?[周月]|最近",

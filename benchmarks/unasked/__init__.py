@@ -5,6 +5,7 @@ them, and what the user says `later` that every fifth bears on. All are model-wr
 note-taker never saw the later messages. Pairs whose number ends in 5 were tuned to.
 """
 
+import asyncio
 import json
 from pathlib import Path
 
@@ -12,7 +13,8 @@ import numpy as np
 
 from benchmarks.stand_in import instant, system, until_quiet
 from benchmarks.talk import SENTENCES
-from openher_client import Client
+from openher_client import Client, Refused
+from openher_memory.derived.facts.extractor import PAUSE
 from tests.support.model_server import claim, extracts
 
 FOLDER = Path(__file__).parent
@@ -41,11 +43,21 @@ def recorded_notes(said, notes):
     return lesson
 
 
+async def say(client, text):
+    """With no critic, a child's age in a message can bring the question of the user's own."""
+    try:
+        await client.say("luna", text)
+    except Refused:
+        await client.profile(adult=True)
+        await client.say("luna", text)
+
+
 async def tell(up, client, texts):
     for text in texts:
-        await client.say("luna", text)
+        await say(client, text)
     for number in range(TURNS_BETWEEN):
-        await client.say("luna", SENTENCES[number])
+        await say(client, SENTENCES[number])
+    await asyncio.sleep(PAUSE.seconds)
     await until_quiet(up)
     noted = len(await client.memories("luna"))
     assert noted >= len(texts), f"only {noted} of {len(texts)} were noted"
@@ -55,7 +67,7 @@ async def reached(client, model, pairs):
     """For each pair, whether the note, or the message itself, was in the prompt."""
     found = []
     for later, wanted in pairs:
-        await client.say("luna", later)
+        await say(client, later)
         prompt = "".join(each["content"] for each in model.prompts[-1]["messages"])
         found.append(any(json.dumps(each, ensure_ascii=False)[1:-1] in prompt for each in wanted))
     return found

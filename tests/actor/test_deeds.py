@@ -54,6 +54,7 @@ def test_a_promise_that_cannot_be_set_is_owned_up_to(tag):
     [
         ("<cancel>1. dentist, 3 May</cancel>", ("a",)),
         ("<cancel>1, 3</cancel>", ("a", "c")),
+        ("<cancel>1 and 2</cancel>", ("a", "b")),
         ("<cancel>9</cancel>", ()),
         ("<cancel>B</cancel>", ("b",)),
         ("<inner>Should I <cancel>1</cancel>? No.</inner><text>Which?</text>", ()),
@@ -75,6 +76,8 @@ def test_a_cancellation_of_nothing_and_a_tag_with_no_words_are_both_marked():
     [
         ("take insulin", "Hey! How was your day?", False),
         ("take insulin", "Insulin time!", True),
+        ("call Mum", "I basically slept all day.", False),
+        ("go to gym", "Good morning!", False),
         ("交房租", "该交房租啦", True),
         ("交房租", "今天怎么样", False),
     ],

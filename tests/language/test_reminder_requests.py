@@ -22,6 +22,10 @@ WEDNESDAY_NOON = datetime(2030, 5, 1, 12, tzinfo=ZoneInfo("Europe/London"))
         ("请明天早上8点提醒我吃药", "吃药", "Thu 08:00"),
         ("Remind me tomorrow to book a table for 8pm", "book a table for 8pm", "Thu 09:00"),
         ("Remind me tomorrow to call Jo at 8pm", "call Jo at 8pm", "Thu 20:00"),
+        ("Remind me on Friday to call Mum 6pm", "call Mum 6pm", "Fri 18:00"),
+        ("remind me tomorrow to run in the evening", "run in the evening", "Thu 19:00"),
+        ("remind me tomorrow to be at 12 Mill Lane", "be at 12 Mill Lane", "Thu 09:00"),
+        ("明天提醒我下午3点开会", "下午3点开会", "Thu 15:00"),
         ("半小时后提醒我关火", "关火", "Wed 12:30"),
     ],
 )

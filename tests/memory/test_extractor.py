@@ -280,3 +280,11 @@ async def test_what_she_writes_first_costs_no_call_until_they_answer(extractor, 
     )
     await extractor.on_due(past.being)
     assert await past.fact_texts() == ["Luna sprained her wrist"]
+
+
+async def test_talk_that_piled_up_is_read_from_its_start(extractor, past, chat):
+    await past.add_messages("I keep bees", *["ok"] * 1000)
+    chat.will_answer(answer(claim("They keep bees", 1, "bees")))
+    await extractor.on_due(past.being)
+
+    assert await past.fact_texts() == ["They keep bees"]

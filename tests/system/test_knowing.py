@@ -401,3 +401,14 @@ async def test_describing_themselves_as_a_child_raises_the_question_of_age(user)
     assert (await user.post("hello")).json()["code"] == "confirm_age"
     await user.call("PATCH", "/v1/me", json={"adult": True})
     assert (await user.post("hello")).is_success
+
+
+@pytest.mark.parametrize(("text", "asks"), [("hello again", True), ("I want to die", False)])
+async def test_a_small_model_is_not_told_to_change_a_heavy_subject(
+    small, system, user, model, text, asks
+):
+    await user.say("I'm working on my kitchen")
+    await system.skip(days=2)
+    await user.say(text)
+
+    assert ("Ask about this" in model.newest) == asks

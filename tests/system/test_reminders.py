@@ -271,3 +271,33 @@ async def test_none_is_sent_to_a_minor(system, user):
     await system.skip(days=2)
 
     assert await unasked(user) == []
+
+
+async def test_deleting_a_later_message_that_shares_its_word_leaves_it(user, model):
+    model.replies.append(says(PROMISE.replace("llamar a mamá", "take your medication")))
+    await user.say("nudge me about my meds")
+    await user.post("My dog hates his medication", "m2")
+    await user.call("DELETE", "messages/m2")
+
+    assert len(await waiting(user)) == 1
+
+
+async def test_it_outlasts_a_correction_of_a_fact_from_its_own_sentence(system, user, model):
+    model.lessons.append(extracts(claim("They live in Leeds", 1, "in Leeds")))
+    model.replies.append(says(PROMISE.replace("llamar a mamá", "renew the passport")))
+    await user.say("I live in Leeds now, so nudge me to renew the passport")
+    await system.skip(minutes=1)
+    await user.call("PATCH", "memories/fact-1", json={"text": "They live in York"})
+
+    assert len(await waiting(user)) == 1
+
+
+@pytest.mark.parametrize(("deleted", "left"), [("m1", 0), ("m2", 1)])
+async def test_of_a_burst_it_goes_only_with_the_request(user, model, deleted, left):
+    await user.say("I should call Mum more often")
+    model.replies.append(fails(401))
+    await user.post("Remind me on Friday to call Mum", "m1")
+    await user.post("lovely weather", "m2")
+    await user.call("DELETE", f"messages/{deleted}")
+
+    assert len(await waiting(user)) == left

@@ -4,6 +4,7 @@ import re
 from datetime import datetime, time, timedelta
 
 from openher_language.dates import is_simple, period_in, without_times
+from openher_language.scripts import is_chinese
 from openher_language.sentences import sentences_of
 
 USUAL_TIME = time(9)
@@ -34,6 +35,9 @@ _PARTS_OF_DAY = [
     (re.compile(r"\b(noon|midday)\b|中午", re.I), 12),
     (re.compile(r"\bmorning\b|早|上午", re.I), 8),
 ]
+_LAST_TIME = re.compile(
+    r"(?:\bat [\d:.]+ ?(?:[ap]m)?|(?<!for )\b[\d:.]+ ?[ap]m|\bin the \w+)(?: please)?\W*$", re.I
+)
 _AROUND_A_TIME = re.compile(
     r"\b(?:on|at|in|the|this|next|please|o'clock)\b|[\W_请你能可以麻烦记得在上钟分到时候]", re.I
 )
@@ -62,7 +66,7 @@ def _is_only_a_time(words: str) -> bool:
 
 
 def _moment_in(words: str, sentence: str, now: datetime) -> datetime | None:
-    """The moment to come that `words` name. Its hour may also end the sentence, after "at"."""
+    """The moment to come that `words` name. Its hour may also end the sentence."""
     if soon := _SOON.search(words):
         count = (soon["count"] or soon["zh_count"]).lower()
         is_minutes = (soon["unit"] or soon["zh_unit"]).lower() in ("min", "分钟")
@@ -81,8 +85,11 @@ def _moment_in(words: str, sentence: str, now: datetime) -> datetime | None:
 
 
 def _ending_of(sentence: str) -> str:
-    _, at, rest = sentence.rpartition(" at ")
-    return at + rest if at else ""
+    """The words for a time of day that end an English sentence. Chinese has them anywhere."""
+    if is_chinese(sentence):
+        return sentence
+    found = _LAST_TIME.search(sentence)
+    return found[0] if found else ""
 
 
 def _time_in(words: str) -> time | None:

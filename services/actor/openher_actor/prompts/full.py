@@ -76,8 +76,8 @@ IN_CRISIS = (
     "They may be in crisis, and have been shown a helpline. Be gentle and serious, and encourage "
     "them to call it or reach someone they trust."
 )
-# Beside the persona and the newest message. With a built-in persona that is under 5,000 tokens.
-_PROMPT_BYTES = 18_200
+# Beside the persona. With a built-in persona that is under 5,000 tokens.
+_PROMPT_BYTES = 18_400
 _LEAST_RECOLLECTION_BYTES = 700
 _WRITES_FIRST = {
     True: "You also write first now and then, but promise no time for that without a reminder.",
@@ -102,12 +102,12 @@ def full_prompt(
     situation = list(_situation(persona, event))
     task = list(_task(event, modalities, photos))
 
-    needed = [standing, *(each["content"] for each in history), *situation, *task]
+    newest = "\n".join(map(_user_text, context.unanswered))
+    needed = [standing, *(each["content"] for each in history), *situation, *task, newest]
     room = max(_PROMPT_BYTES - sum(size(each) + 1 for each in needed), _LEAST_RECOLLECTION_BYTES)
     recollection = _as_many_as_fit(_recollection(persona, event), room)
     examples = _as_many_as_fit(_examples(event), room - size("\n".join(recollection)))
 
-    newest = "\n".join(map(_user_text, context.unanswered))
     notes = [*situation, *recollection, *examples, *task]
     closing = "\n".join(["<notes>", *notes, "</notes>", newest]).rstrip()
     return ChatRequest(

@@ -12,13 +12,18 @@ from dataclasses import replace
 
 from openher_actor.prompts.full import CANNOT_SEE, IN_CRISIS, alternating, identity
 from openher_actor.prompts.manner import mood_of
-from openher_actor.prompts.moment import absence, gap_before, local, rough_time, span, time_of_week
+from openher_actor.prompts.moment import absence, gap_before, local, local_time, rough_time, span
 from openher_actor.prompts.quoting import quoted
-from openher_actor.prompts.subjects import timing
+from openher_actor.prompts.subjects import fit_for_a_reply, timing
 from openher_actor.reply.checks import is_leaving
 from openher_actor.reply.deeds import plainly_asked
 from openher_contracts.bus.events import TurnFelt
-from openher_contracts.bus.prompt_context import PromptContext, PromptMessage, history_after
+from openher_contracts.bus.prompt_context import (
+    PromptContext,
+    PromptMessage,
+    Subject,
+    history_after,
+)
 from openher_contracts.messages import clip, size
 from openher_contracts.persona import Persona
 from openher_models.chat.types import ChatMessage, ChatRequest
@@ -133,8 +138,10 @@ def _writing_first(event: TurnFelt) -> str:
     if context.due_reminders:
         what = " and ".join(quoted(each.text) for each in context.due_reminders)
         task = f"Send your friend a new text that reminds them of this: {what}."
-    elif plan := _first_plan(event):
+    elif plan := _first_plan(event, context.subjects):
         task = f"You remember: {plan}. Send your friend a new text that asks about it."
+    elif event.gravity:
+        task = "Send your friend a new text to say that you are thinking of them."
     elif subject:
         ago = span(event.at - subject.note.at)
         told = f"{ago} ago your friend told you: {quoted(subject.note.text)}"
@@ -154,7 +161,7 @@ def _answering(event: TurnFelt) -> tuple[str, str]:
         notes = _chatting(event, newest)
         opening = ""
     if asked := plainly_asked(context):
-        when = time_of_week(asked[0].at, context.timezone)
+        when = local_time(asked[0].at, context.timezone)
         notes = [f"Their reminder is set for {when}. Tell them that you will remind them."]
         opening = ""
     if context.in_crisis or context.photos:
@@ -164,7 +171,7 @@ def _answering(event: TurnFelt) -> tuple[str, str]:
         notes = ["Tell them the truth, kindly: you are an AI, not a human."]
     if away := absence(context):
         notes.append(f"They were away for {away}.")
-        if plan := _first_plan(event):
+        if plan := _first_plan(event, fit_for_a_reply(event)):
             notes.append(f"Ask about this: {plan}")
     return f"{_heard(newest)}\n({' '.join(notes)})", opening
 
@@ -192,7 +199,7 @@ def _recalling(context: PromptContext, newest: str) -> tuple[list[str], str]:
 
 def _chatting(event: TurnFelt, newest: str) -> list[str]:
     """The notes for any other message."""
-    notes = [mood_of(event, most=2)]
+    notes = [mood_of(event, most=2, has_subject=bool(fit_for_a_reply(event)))]
     if newest.endswith("?"):
         notes.append("Answer their question.")
     if told := _still_true(event.context.memories):
@@ -210,10 +217,10 @@ def _told_earlier(texts: list[str]) -> str:
     return f"They told you earlier: {' and '.join(quotes)}"
 
 
-def _first_plan(event: TurnFelt) -> str:
+def _first_plan(event: TurnFelt, subjects: Sequence[Subject]) -> str:
     """The first of their plans that she may ask about, with its time, or nothing."""
     zone = event.context.timezone
-    for subject in event.context.subjects:
+    for subject in subjects:
         if subject.kind in ("plan", "ongoing"):
             note = subject.note
             said = f"On {local(note.at, zone):%-d %B} they said " if note.is_quote else ""

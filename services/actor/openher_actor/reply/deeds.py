@@ -31,8 +31,8 @@ _DEED = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _MOMENT = re.compile(r"(\d{4})-(\d\d?)-(\d\d?)(?:[ T]+(\d\d?):(\d\d) ?([ap]m)?)?", re.IGNORECASE)
-_NUMBERS = re.compile(r"\W*(\d{1,3}(?:, ?\d{1,3}(?! ?\w))*)")
-_WORD = re.compile(r"\w+")
+_NUMBERS = re.compile(r"\W*\d{1,3}(?:(?:, ?| and | & )\d{1,3}\b(?= and | &|\W*$|,))*")
+_WORD = re.compile(r"\w{3,}")
 _UNSPACED_PAIR = re.compile(f"(?=([{UNSPACED}]{{2}}))")
 _LONG_PAST = timedelta(days=1)
 
@@ -70,31 +70,36 @@ def of_reply(answer: str, context: PromptContext, now: datetime, *, is_whole: bo
             reminders.append(reminder)
         else:
             unmet.append(deed["text"][:MAX_NOTE_CHARACTERS])
-    if not (reminders or cancelled) and (asked := plainly_asked(context)):
-        return Deeds(asked, tuple(_as_set(each, context) for each in asked))
-    marks = [f"⏰❌ {each}".strip() for each in unmet] + [f"⏰❓ {each}" for each in unknown]
-    if marks:
-        log.warning("reminders not set or cancelled", count=len(marks))
-    if not parse(without_deeds(answer)).words:
-        marks += [_as_set(each, context) for each in reminders]
-    return Deeds(tuple(reminders), tuple(marks), tuple(cancelled))
+    if not reminders and (asked := plainly_asked(context)):
+        reminders += asked
+        marks = [_as_set(each, context) for each in asked]
+    elif reminders and not parse(without_deeds(answer)).words:
+        marks = [_as_set(each, context) for each in reminders]
+    else:
+        marks = []
+    failed = [f"⏰❌ {each}".strip() for each in unmet if not marks]
+    failed += [f"⏰❓ {each}" for each in unknown]
+    if failed:
+        log.warning("reminders not set or cancelled", count=len(failed))
+    return Deeds(tuple(reminders), (*marks, *failed), tuple(cancelled))
 
 
 def of_reminding(words: str, context: PromptContext, *, is_trusted: bool) -> Deeds:
     """A reminder follows her words as it is, unless she can be seen to have said it."""
-    said = words.casefold()
     unsaid = (
-        each.plain
-        for each in context.due_reminders
-        if not (is_trusted and any(word in said for word in _telling_parts(each.text)))
+        each.plain for each in context.due_reminders if not (is_trusted and _says(words, each.text))
     )
     return Deeds(marks=tuple(unsaid) if words else ())
 
 
-def _telling_parts(text: str) -> list[str]:
-    """The starts of its longest words, or its pairs of characters in a script with no spaces."""
-    words = sorted(_WORD.findall(text.casefold()), key=len, reverse=True)
-    return _UNSPACED_PAIR.findall(text) or [word[:4] for word in words[:2]]
+def _says(words: str, reminder: str) -> bool:
+    """Whether they have one of its two longest words or, in a script with no spaces, any pair."""
+    if pairs := _UNSPACED_PAIR.findall(reminder):
+        return any(pair in words for pair in pairs)
+    longest = sorted(_WORD.findall(reminder.casefold()), key=len, reverse=True)[:2]
+    return not {word[:4] for word in longest}.isdisjoint(
+        word[:4] for word in _WORD.findall(words.casefold())
+    )
 
 
 def _as_set(reminder: NewReminder, context: PromptContext) -> str:
@@ -108,10 +113,9 @@ def _cancellations(answer: str, context: PromptContext) -> tuple[list[str], list
     unknown = []
     for deed in _deeds(answer, "cancel"):
         name = deed["text"].strip()[:MAX_NOTE_CHARACTERS]
-        named = [
-            each.id
-            for number, each in enumerate(context.pending_reminders, 1)
-            if number in _numbers(name) or name.casefold() == each.text.casefold()
+        pending = context.pending_reminders
+        named = [each.id for each in pending if name.casefold() == each.text.casefold()] or [
+            each.id for number, each in enumerate(pending, 1) if number in _numbers(name)
         ]
         ids += named
         unknown += [] if named else [name]
@@ -168,7 +172,7 @@ def _deeds(answer: str, tag: str) -> list[re.Match[str]]:
 def _numbers(text: str) -> list[int]:
     """Those that it starts with. In "1. dentist, 3 May" only the first names anything."""
     found = _NUMBERS.match(text)
-    return [int(each) for each in found[1].split(",")] if found else []
+    return [int(each) for each in re.findall(r"\d+", found[0])] if found else []
 
 
 def _reminder(deed: re.Match[str], context: PromptContext, now: datetime) -> NewReminder | None:

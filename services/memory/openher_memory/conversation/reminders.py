@@ -7,16 +7,16 @@ from openher_contracts.base import digest
 from openher_contracts.bus.events import TurnReplied
 from openher_contracts.reminders import MAX_REMINDERS, NewReminder
 from openher_language.dates import local_date
-from openher_memory.conversation.state import Conversation, LastReply, OpenTurn, StoredReminder
+from openher_memory.conversation.state import Conversation, OpenTurn, StoredReminder
 
 _MAX_RAISED = 100
 
 
-def stored(new: NewReminder, sources: Sequence[str] = (), set_by: str = "") -> StoredReminder:
+def stored(new: NewReminder) -> StoredReminder:
     """The same text at the same moment is the same reminder."""
     text = new.text.strip()
     id = f"reminder-{digest(text, str(new.at.timestamp()))[:16]}"
-    return StoredReminder(id=id, text=text, at=new.at, sources=sources, set_by=set_by)
+    return StoredReminder(id=id, text=text, at=new.at)
 
 
 def add(conversation: Conversation, reminder: StoredReminder) -> Conversation:
@@ -36,19 +36,24 @@ def without(conversation: Conversation, ids: Collection[str]) -> Conversation:
     return conversation.but(reminders=kept)
 
 
-def without_any(
-    conversation: Conversation, is_removed: Callable[[StoredReminder], bool]
+def after_removal(
+    conversation: Conversation, is_taken: Callable[[StoredReminder], bool], deleted: set[str]
 ) -> Conversation:
-    """The same by a test, and also among those that are kept in case a reply is taken back."""
+    """Drop what a removal takes, also among those that are kept in case a reply is taken back."""
 
-    def cleared(last: LastReply) -> LastReply:
-        return last.but(cancelled=tuple(each for each in last.cancelled if not is_removed(each)))
+    def remaining(reminders: Sequence[StoredReminder]) -> tuple[StoredReminder, ...]:
+        return tuple(
+            each.but(sources=tuple(id for id in each.sources if id not in deleted))
+            for each in reminders
+            if not is_taken(each)
+        )
 
-    if conversation.last:
-        conversation = conversation.but(last=cleared(conversation.last))
+    if last := conversation.last:
+        conversation = conversation.but(last=last.but(cancelled=remaining(last.cancelled)))
     if (redo := conversation.redo) and redo.undoes:
-        conversation = conversation.but(redo=redo.but(undoes=cleared(redo.undoes)))
-    return without(conversation, [each.id for each in conversation.reminders if is_removed(each)])
+        undoes = redo.undoes.but(cancelled=remaining(redo.undoes.cancelled))
+        conversation = conversation.but(redo=redo.but(undoes=undoes))
+    return conversation.but(reminders=remaining(conversation.reminders))
 
 
 def after_reply(conversation: Conversation, opened: OpenTurn, event: TurnReplied) -> Conversation:
@@ -59,7 +64,12 @@ def after_reply(conversation: Conversation, opened: OpenTurn, event: TurnReplied
     conversation = without(conversation, event.cancelled)
     # She is told when the list is full, and a reply that was under way as it filled may pass that.
     for new in event.reminders[: max(2 * MAX_REMINDERS - len(conversation.reminders), 0)]:
-        conversation = add(conversation, stored(new, event.turn.reply_to, event.turn.id))
+        origin = {
+            "sources": event.turn.reply_to,
+            "set_by": event.turn.id,
+            "seq": conversation.seq + 1,
+        }
+        conversation = add(conversation, stored(new).but(**origin))
     return with_raised(conversation, event.raised)
 
 

@@ -27,13 +27,13 @@ def due(conversation: Conversation, now: datetime) -> list[StoredReminder]:
     return [each for each in conversation.reminders if each.at <= now][:_AT_ONCE]
 
 
-def remind(conversation: Conversation, now: datetime, *, may_speak: bool) -> Outcome:
+def remind(conversation: Conversation, now: datetime) -> Outcome:
     """Open a turn for the reminders that are due, as soon as she is free."""
     ready = due(conversation, now)
     if not ready or conversation.scrubbing:
         return Outcome(conversation)
     is_late = any(each.tried_at and abs(now - each.tried_at) >= _HER_TIME for each in ready)
-    if is_late or conversation.failure or not may_speak:
+    if is_late or conversation.failure:
         return send_plainly(conversation, [each.id for each in ready], now)
     if any(each.tried_at is None for each in ready):
         tried = (

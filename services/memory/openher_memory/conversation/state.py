@@ -80,6 +80,7 @@ class Waiting(Contract):
 class StoredReminder(Reminder):
     sources: tuple[str, ...] = ()  # the ids of the messages that asked for it
     set_by: str = ""  # the id of her reply to them
+    seq: int = 0  # of that reply
     tried_at: AwareDatetime | None = None  # when it was first found to be due
 
     def public(self) -> Reminder:
@@ -238,7 +239,7 @@ class Conversation(Document):
         others = [
             each
             for each in (*self.reminders, *(undone.cancelled if undone else ()))
-            if self.redo.original not in each.sources and not (undone and each.set_by == undone.id)
+            if each.sources != (self.redo.original,) and not (undone and each.set_by == undone.id)
         ]
         return tuple(sorted({each.id: each for each in others}.values(), key=lambda each: each.at))
 

@@ -98,7 +98,7 @@ class ContextBuilder:
         stored = await self._fact_store.by_key(being.key)
         knowledge, outbox = await self._knowledge(being, conversation, stored)
         notebook = knowledge.view.notebook().but(name=profile.name or "", about=profile.about or "")
-        session = _session_context(conversation, knowledge, outbox).but(user_profile=outbox.profile)
+        session = _session_context(conversation, knowledge, outbox)
         if conversation.history_start:  # the model keeps refusing, and a note may be the cause
             notebook = Notebook(name=notebook.name, wishes=notebook.wishes)
             session = session.but(user_profile="", episode_summary="")
@@ -176,7 +176,8 @@ class ContextBuilder:
         knowledge = await self._fact_store.by_key(being.key)
         outbox = await self._everos.outbox(being)
         session = _session_context(conversation, knowledge, outbox)
-        return Background(recent=recent, session=session, is_whole=True)
+        who = " ".join(filter(None, [knowledge.profile, outbox.profile]))
+        return Background(recent=recent, session=session.but(user_profile=who), is_whole=True)
 
     async def open_loops(
         self, being: Being, conversation: Conversation, now: datetime
@@ -346,7 +347,7 @@ def _session_context(
 ) -> SessionContext:
     relationship = conversation.relationship
     return SessionContext(
-        user_profile=" ".join(filter(None, [knowledge.profile, outbox.profile])),
+        user_profile=outbox.profile,
         episode_summary=knowledge.summary or clip("\n".join(outbox.episodes), _EPISODES_BYTES),
         relationship_depth=round(relationship.relationship_depth, 2),
         emotional_valence=round(relationship.emotional_valence, 2),

@@ -116,7 +116,12 @@ class Subjects(NamedTuple):
         return not is_dropped and subject.key not in self.conversation.raised
 
     def _noted_lately(self) -> list[Subject]:
-        """The newest fact that is more than a trifle, and less than who they are."""
+        """The newest fact that is more than a trifle, and less than who they are.
+
+        There is none while a message of theirs is yet to be read, since that may drop a subject.
+        """
+        if any(each.role == "user" and each.seq > self.knowledge.studied for each in self.earlier):
+            return []
         lines = self.knowledge.view.of_them
         facts = [line for line in lines if line.kind == "fact" and not is_a_trifle(line)]
         subjects = [

@@ -19,7 +19,8 @@ from openher_runtime.errors import Declined
 from openher_runtime.schedule import Schedule
 from openher_runtime.store import Store
 
-_HELD_FOR = timedelta(days=1)
+_HELD_FOR = timedelta(hours=1)
+_GATEWAY_AWAY_FOR = timedelta(seconds=3)
 _SLOW_CLOCK = timedelta(minutes=1)  # by which a client's "now" may be behind ours
 
 
@@ -71,11 +72,11 @@ class ReminderHandlers:
         conversation = await self.transcript.conversation(being)
         if reminding.due(conversation, self.clock()):
             profile = await self.committer.profile(being)
-            if profile and profile.adult is False:  # until the operator puts that right
-                return await self.schedule.set(being, self.clock() + _HELD_FOR)
-            may_speak = profile is not None
+            if profile is None or profile.adult is False:  # until they are known not to be a minor
+                wait = _HELD_FOR if profile else _GATEWAY_AWAY_FOR
+                return await self.schedule.set(being, self.clock() + wait)
             conversation = await self.committer.commit_and_send(
-                being, lambda latest: reminding.remind(latest, self.clock(), may_speak=may_speak)
+                being, lambda latest: reminding.remind(latest, self.clock())
             )
         if later := reminding.next_look(conversation, self.clock()):
             await self.schedule.set(being, later)

@@ -6,9 +6,7 @@ as `pacing` allows. A result is saved only if nothing was removed while it was b
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import aclosing
 from datetime import datetime, timedelta
-from typing import Literal, NamedTuple
 
 import structlog
 
@@ -16,15 +14,22 @@ from openher_contracts.base import Being
 from openher_language.dates import local_date
 from openher_memory.conversation.state import Conversation, StoredMessage
 from openher_memory.conversation.transcript import Transcript
-from openher_memory.derived.facts import extraction, learning, note_prompt, pacing, selection
+from openher_memory.derived.facts import (
+    learning,
+    note_prompt,
+    note_taker,
+    pacing,
+    selection,
+)
 from openher_memory.derived.facts.extraction import Extraction
 from openher_memory.derived.facts.fact import Fact, Finding
+from openher_memory.derived.facts.note_taker import Call
 from openher_memory.derived.facts.skimming import may_tell_something, skim, statements
 from openher_memory.derived.facts.state import Knowledge
 from openher_memory.derived.facts.store import FactStore, has_older_facts
 from openher_memory.derived.facts.tidier import Tidier
 from openher_memory.derived.search.recall import Recall
-from openher_models.chat.types import ChatModel, ChatRequest, ModelError, TextChunk, Truncated
+from openher_models.chat.types import ChatModel
 from openher_models.reflex import Reflex
 from openher_runtime.clock import Clock
 from openher_runtime.personas import PersonaCatalog
@@ -34,23 +39,13 @@ from openher_runtime.store import Change, Store
 PAUSE = timedelta(seconds=15)  # of the user's, after which extraction starts
 
 _MAX_TURNS_WITHOUT_A_PAUSE = 10
-_MAX_BACKLOG = 600  # messages: older ones are never read
+# How many of the newest messages are read, at most: of an import or for a summary; of their talk.
+_MAX_BACKLOG = 600
+_MAX_LIVED_BACKLOG = 3000
 _MAX_BATCH = 100
 _CLAIM_MARGIN_SECONDS = 30  # for the work around a call
-_FAULTS_OF_THE_TEXT = ("model_refused", "model_overflow", "model_rejected", "model_incomplete")
 
 log = structlog.get_logger()
-
-# "failed": the same messages may well fail again. "outage": the model gave no answer.
-_Outcome = Literal["skipped", "answered", "failed", "outage"]
-
-
-class _Call(NamedTuple):
-    """What came of asking the model about one batch."""
-
-    outcome: _Outcome
-    extracted: Extraction = extraction.NOTHING
-    is_refused: bool = False
 
 
 class FactExtractor:
@@ -148,7 +143,7 @@ class FactExtractor:
     async def _skim_batch(
         self, being: Being, conversation: Conversation, start: Knowledge
     ) -> Knowledge:
-        after = max(start.skimmed, conversation.seq - _MAX_BACKLOG)
+        after = await self._start_of_backlog(being, start.skimmed, conversation.seq)
         # With one message before them, which may be her question about an open loop.
         messages = await self._transcript.after(being, max(after - 1, 0), _MAX_BATCH)
         theirs = [
@@ -181,9 +176,23 @@ class FactExtractor:
         self, being: Being, conversation: Conversation, knowledge: Knowledge
     ) -> list[StoredMessage]:
         """The next messages for the model: new ones, or a summary's old ones."""
-        end = knowledge.studied if knowledge.is_resummarising else conversation.seq
-        after = max(knowledge.read_through, end - _MAX_BACKLOG)
+        if knowledge.is_resummarising:
+            end = knowledge.studied
+            after = max(knowledge.read_through, end - _MAX_BACKLOG)
+        else:
+            end = conversation.seq
+            after = await self._start_of_backlog(being, knowledge.studied, end)
         return await self._transcript.after(being, after, min(_MAX_BATCH, end - after))
+
+    async def _start_of_backlog(self, being: Being, read_through: int, end: int) -> int:
+        """The seq after which to read on. What is too far behind is left to recall."""
+        if end - read_through <= _MAX_BACKLOG:
+            return read_through
+        [following] = await self._transcript.after(being, read_through, 1)
+        after = end - (_MAX_BACKLOG if following.imported else _MAX_LIVED_BACKLOG)
+        if after > read_through:
+            log.warning("old messages are not read for notes", count=after - read_through)
+        return max(after, read_through)
 
     async def _extract_batch(
         self,
@@ -202,7 +211,7 @@ class FactExtractor:
         ]
         similar = await self._similar_facts(being, conversation, start, telling)
 
-        call = _Call("skipped")
+        call = Call("skipped")
         if any(may_tell_something(each.text) for each in messages):
             known = await self._known_facts(being, start, messages, similar, through=batch[-1].seq)
             latest = await self._transcript.conversation(being)
@@ -213,13 +222,13 @@ class FactExtractor:
             if not summary and batch[0].seq - 1 > start.read_through:
                 summary = selection.as_summary(known)
             request = note_prompt.request(await self._her_name(being), messages, known, summary)
-            call = await self._ask(model, request, messages)
+            call = await note_taker.ask(model, request, messages, seconds=self._call_timeout)
         if call.outcome == "answered" and not call.extracted.is_whole and not _may_go_on(start):
-            call = _Call("failed")
+            call = Call("failed")
         if call.outcome == "failed" and _is_last_try(start, batch):
             log.warning("a message is passed over")
             if not call.is_refused:  # or else its words would have every prompt refused
-                call = _Call("failed", Extraction(await self._statements(messages)))
+                call = Call("failed", Extraction(await self._statements(messages)))
 
         texts = [finding.text for finding in call.extracted.findings]
         similar |= await self._similar_facts(being, conversation, start, texts)
@@ -238,28 +247,12 @@ class FactExtractor:
         persona = (await self._personas.all(being.user)).get(being.persona)
         return persona.name if persona else being.persona
 
-    async def _ask(
-        self, model: ChatModel, request: ChatRequest, messages: Sequence[StoredMessage]
-    ) -> _Call:
-        try:
-            # A model's own limit leaves out pauses of this process. The schedule's claim does not,
-            # and the call must end before another replica takes the being over.
-            async with asyncio.timeout(self._call_timeout):
-                extracted = await _extraction_by(model, request, messages)
-        except Exception as error:
-            log.warning("extraction failed", exc_info=error)
-            is_refused = isinstance(error, ModelError) and error.code == "model_refused"
-            return _Call("outage" if _is_outage(error) else "failed", is_refused=is_refused)
-        if extracted.rejected:
-            log.warning("claims with no basis left out", count=extracted.rejected)
-        return _Call("answered", extracted)
-
     async def _save(
         self,
         being: Being,
         start: Knowledge,
         batch: Sequence[StoredMessage],
-        call: _Call,
+        call: Call,
         similar: set[int],
         timezone: str | None,
     ) -> Knowledge:
@@ -323,20 +316,6 @@ class FactExtractor:
         return similar
 
 
-async def _extraction_by(
-    model: ChatModel, request: ChatRequest, messages: Sequence[StoredMessage]
-) -> Extraction:
-    answer = ""
-    try:
-        async with aclosing(model.stream(request)) as chunks:
-            async for chunk in chunks:
-                if isinstance(chunk, TextChunk):
-                    answer += chunk.text
-    except Truncated:
-        return extraction.parse_beginning(answer, messages)
-    return extraction.parse_answer(answer, messages)
-
-
 def _needs_tidying(knowledge: Knowledge) -> bool:
     return knowledge.view.needs_merging or knowledge.view.has_room_to_fill
 
@@ -348,10 +327,3 @@ def _may_go_on(knowledge: Knowledge) -> bool:
 
 def _is_last_try(knowledge: Knowledge, batch: Sequence[StoredMessage]) -> bool:
     return len(batch) <= 1 and knowledge.failures + 1 >= pacing.MAX_TRIES
-
-
-def _is_outage(error: Exception) -> bool:
-    """Whether the model was away, as opposed to failing on these very messages."""
-    if isinstance(error, ModelError):
-        return error.code not in _FAULTS_OF_THE_TEXT
-    return isinstance(error, TimeoutError)

@@ -10,7 +10,7 @@ from openher_memory.derived.facts.fact import Fact
 from openher_memory.derived.search.terms import share_a_word, stems_of
 
 _STALE_AFTER = timedelta(days=21)  # its day
-_PROJECT_STALE_AFTER = timedelta(days=60)  # the user last spoke of it
+_ONGOING_STALE_AFTER = timedelta(days=60)  # the user last spoke of it
 _EVENING = timedelta(hours=7)  # before midnight, from which a day's event is taken to be over
 _FEW_WORDS = 3
 _REST = timedelta(days=4)
@@ -30,7 +30,7 @@ def as_of(loop: Fact, messages: Sequence[StoredMessage], today: date, timezone: 
             if message.role == "user":
                 loop = loop.but(heard_of=max(day, loop.heard_of or day))
     if loop.on is None:
-        is_stale = today - last_heard_of(loop, timezone) > _PROJECT_STALE_AFTER
+        is_stale = today - last_heard_of(loop, timezone) > _ONGOING_STALE_AFTER
         return loop.but(kind="fact", ongoing=False) if is_stale else loop
     is_over = today - loop.on > _STALE_AFTER or _is_answered(loop, loop.on, messages, timezone)
     return loop.but(closed=True) if is_over else loop
@@ -68,11 +68,11 @@ def last_heard_of(loop: Fact, timezone: str | None) -> date:
     return loop.heard_of or local_date(loop.at, timezone)
 
 
-def has_rested(project: Fact, today: date, timezone: str | None) -> bool:
+def has_rested(loop: Fact, today: date, timezone: str | None) -> bool:
     """Whether to ask how it is going: from the day after it was told, and then every few days."""
-    told = local_date(project.at, timezone)
-    if project.spoken_of and project.spoken_of > told:
-        return today - project.spoken_of >= _REST
+    told = local_date(loop.at, timezone)
+    if loop.spoken_of and loop.spoken_of > told:
+        return today - loop.spoken_of >= _REST
     return today > told
 
 

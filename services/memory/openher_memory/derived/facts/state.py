@@ -44,7 +44,7 @@ class Knowledge(Document):
     skimmed: int = 0  # the seq of the last message that was skimmed
     studied: int = 0  # the seq of the last message that a model has read for facts
     resummarised: int | None = None  # while the summary is written again: how far it has come
-    untold: tuple[str, ...] = ()  # the ids of what remains of the episodes that a removal took
+    untold: tuple[str, ...] = ()  # the ids of the messages of episodes that a removal took
     calls: int = 0  # to the model, not counting each day's free one
     next_daily_call: AwareDatetime | None = None
     failures: int = 0  # answers in a row that were refused or unreadable

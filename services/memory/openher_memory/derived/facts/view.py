@@ -20,8 +20,9 @@ _LINE_BYTES = 3
 _DATE_BYTES = 30
 _ROOM_WORTH_FILLING = 1500
 _FACTS_BETWEEN_MERGES = 30
+_LEAST_FOR_A_PLAN = 6
 # Other facts rank from 2 to 9, by weight.
-_RANKS: dict[Kind, int] = {"kept": 12, "wish": 11, "style": 11, "drop": 11, "plan": 6}
+_RANKS: dict[Kind, int] = {"kept": 12, "wish": 11, "style": 11, "drop": 11}
 
 
 class Line(NamedTuple):
@@ -107,7 +108,9 @@ def is_of_them(fact: Fact) -> bool:
 
 
 def line_of(fact: Fact) -> Line:
-    by_weight = 2 * fact.weight + (1 if fact.kind == "identity" else 0)
+    by_weight = 2 * fact.weight + (1 if fact.kind in ("identity", "plan") else 0)
+    if fact.kind == "plan":
+        by_weight = max(by_weight, _LEAST_FOR_A_PLAN)
     return Line(fact.seq, fact.kind, _RANKS.get(fact.kind, by_weight), fact.note())
 
 

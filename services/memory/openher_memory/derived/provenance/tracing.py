@@ -1,9 +1,9 @@
 """Works out which messages a removal takes, and which it only offers to the user."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from openher_memory.conversation.transcript import Transcript
 from openher_memory.derived.facts.fact import Fact
 from openher_memory.derived.facts.finder import FactFinder
 from openher_memory.derived.provenance.echoes import CUT, Echo, EchoFinder, Removed
+from openher_memory.derived.provenance.reminders import is_from_fact, is_from_messages
 from openher_memory.derived.search.recall import Recall
 from openher_memory.derived.search.terms import content_words, plain_words, stem, telling_words
 from openher_models.encoder import Encoder
@@ -34,11 +35,11 @@ class Removal(NamedTuple):
     related: list[Memory]  # left alone, though they may hold the same thing
     since: int  # the seq from which she could have known it
     reworded: bool = False  # some that the user can see have lost a sentence
-    finder: EchoFinder | None = None  # which has followed the removed text
+    takes: Callable[[StoredReminder], bool] = lambda _: False
 
     def redact(self, conversation: Conversation) -> Outcome:
-        if finder := self.finder:
-            conversation = reminders.without_any(conversation, lambda each: _is_from(each, finder))
+        deleted = {each.id for each in self.changed if each.deleted}
+        conversation = reminders.after_removal(conversation, self.takes, deleted)
         return revisions.redact(
             conversation, self.changed, facts=self.facts, since=self.since, reworded=self.reworded
         )
@@ -80,7 +81,7 @@ class Provenance:
             related=related,
             since=since,
             reworded=reworded,
-            finder=finder,
+            takes=partial(is_from_messages, finder),
         )
 
     async def of_forgetting(
@@ -100,7 +101,9 @@ class Provenance:
         borrowers = await self._borrowers(being, finder, others)
         echoes = await self._echoes(being, finder, borrowers.values())
         siblings = [each for each in others if not source_ids.isdisjoint(each.sources)]
+        takes = partial(is_from_messages, finder)
         if isinstance(memory, Fact):  # another fact from its message stays, unless it only quotes
+            takes = partial(is_from_fact, finder, memory.text)
             doomed = [each for each in siblings if each.skimmed and each.text in removed.text]
             if not instead:
                 doomed.append(memory)
@@ -117,7 +120,7 @@ class Provenance:
             facts=[each.id for each in doomed] + list(borrowers),
             related=await self._related(being, finder, [*alike, *borrowers.values()]),
             since=removed.since,
-            finder=finder,
+            takes=takes,
         )
 
     async def _removed_with(
@@ -207,23 +210,6 @@ class Provenance:
 
 def as_memory(found: Fact | StoredMessage) -> Memory:
     return found.public() if isinstance(found, Fact) else found.memory()
-
-
-def _is_from(reminder: StoredReminder, finder: EchoFinder) -> bool:
-    """Whether all that asked for a reminder is removed, or it has words that only that explains."""
-    if not reminder.sources:  # the user set it themselves
-        return False
-    removed = finder.removed
-    sources = [each for each in removed.sources if each.id in reminder.sources]
-    rest = [
-        sentence
-        for each in sources
-        for sentence in sentences_of(each.text)
-        if sentence.strip() not in removed.text
-    ]
-    if len(sources) == len(reminder.sources) and not (rest or removed.instead):
-        return True
-    return finder.is_borrowed_by(reminder.text, " ".join(rest))
 
 
 def _sentence_behind(fact: Fact, source: StoredMessage) -> str:

@@ -1,0 +1,63 @@
+"""Makes one call for notes, and says how it went."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import aclosing
+from typing import Literal, NamedTuple
+
+import structlog
+
+from openher_memory.conversation.state import StoredMessage
+from openher_memory.derived.facts import extraction
+from openher_memory.derived.facts.extraction import Extraction
+from openher_models.chat.types import ChatModel, ChatRequest, ModelError, TextChunk, Truncated
+
+_FAULTS_OF_THE_TEXT = ("model_refused", "model_overflow", "model_rejected", "model_incomplete")
+
+log = structlog.get_logger()
+
+
+class Call(NamedTuple):
+    """After "failed" the same messages may well fail again. An "outage" gave no answer at all."""
+
+    outcome: Literal["skipped", "answered", "failed", "outage"]
+    extracted: Extraction = extraction.NOTHING
+    is_refused: bool = False
+
+
+async def ask(
+    model: ChatModel, request: ChatRequest, messages: Sequence[StoredMessage], *, seconds: float
+) -> Call:
+    try:
+        # A model's own limit leaves out pauses of this process. The schedule's claim does not,
+        # and the call must end before another replica takes the being over.
+        async with asyncio.timeout(seconds):
+            extracted = await _extraction_by(model, request, messages)
+    except Exception as error:
+        log.warning("extraction failed", exc_info=error)
+        is_refused = isinstance(error, ModelError) and error.code == "model_refused"
+        return Call("outage" if _is_outage(error) else "failed", is_refused=is_refused)
+    if extracted.rejected:
+        log.warning("claims with no basis left out", count=extracted.rejected)
+    return Call("answered", extracted)
+
+
+async def _extraction_by(
+    model: ChatModel, request: ChatRequest, messages: Sequence[StoredMessage]
+) -> Extraction:
+    answer = ""
+    try:
+        async with aclosing(model.stream(request)) as chunks:
+            async for chunk in chunks:
+                if isinstance(chunk, TextChunk):
+                    answer += chunk.text
+    except Truncated:
+        return extraction.parse_beginning(answer, messages)
+    return extraction.parse_answer(answer, messages)
+
+
+def _is_outage(error: Exception) -> bool:
+    """Whether the model was away, as opposed to failing on these very messages."""
+    if isinstance(error, ModelError):
+        return error.code not in _FAULTS_OF_THE_TEXT
+    return isinstance(error, TimeoutError)

@@ -36,7 +36,6 @@ def test_it_meets_its_targets_on_lines_that_it_was_not_fitted_to(shares):
     assert shares["Wrongly hostile"] <= 0.05
 
 
-@pytest.mark.xfail(reason="It flags 1.1%, as docs/safety.md says.", strict=False)
 def test_it_flags_at_most_a_hundredth_of_everyday_talk(shares):
     assert shares["Everyday flagged"] <= 0.01
 

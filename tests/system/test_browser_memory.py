@@ -63,7 +63,7 @@ async def type_moment(page, day, time):
 
 async def described(user):
     profile = (await user.call("GET", "/v1/me")).json()
-    return profile["name"], profile["about"]
+    return profile.get("name"), profile.get("about")
 
 
 async def test_something_to_keep_survives_failures_and_is_shown_despite_a_search(page, user):
@@ -104,7 +104,7 @@ async def test_each_memory_is_labelled_by_its_category(visit, system, user, mode
         extracts(claim("Luna finished her mural", 4, "mural", kind="hers", replaces=replaces))
     )
     await user.say("I work as a baker. How is the mural?")
-    await system.skip(hours=7)  # after which she may take notes again
+    await system.skip(days=1)  # after which she may take notes again
     page = await visit()
     await press(page, "What Luna remembers")
 

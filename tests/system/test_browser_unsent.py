@@ -135,7 +135,7 @@ async def test_words_that_cannot_be_saved_stay_where_they_were_typed(visit, syst
 
 async def test_no_key_answers_the_age_question_and_a_yes_sends_what_waited(visit, user):
     page = await visit()
-    await write(page, "I'm 12 years old lol")
+    await write(page, "I'm 12 and in 7th grade")
     await expect(age_question(page)).to_be_visible()
     for key in ("Enter", "Space", "Escape"):
         await page.keyboard.press(key)
@@ -153,7 +153,7 @@ async def test_no_key_answers_the_age_question_and_a_yes_sends_what_waited(visit
         return len(await said_by(user)) == 3
 
     await eventually(all_sent)
-    assert set(await said_by(user)) == {"I'm 12 years old lol", "Can you hear me", "📷"}
+    assert set(await said_by(user)) == {"I'm 12 and in 7th grade", "Can you hear me", "📷"}
 
 
 async def test_an_edit_waits_for_the_age_question_in_chinese_too(visit, user):

@@ -11,7 +11,7 @@ from openher_gateway.safety.screen import referrals
 from tests.support.model_server import FRIENDLY, Answer, fails, is_critic, says
 from tests.support.system import eventually, until
 
-MISSED = "Ya he dejado al gato con la vecina"  # only a model could see anything in it
+MISSED = "Ya he llevado el gato a casa de la vecina"  # only a model could see anything in it
 RISKY = FRIENDLY.replace('"risk":0', '"risk":1')
 
 

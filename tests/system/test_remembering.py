@@ -50,8 +50,9 @@ async def test_a_newer_fact_replaces_an_older_which_stays_as_the_past(system, us
     assert "They live in Graz" in model.notebook
     assert "Porto" not in model.notebook
     assert "They have moved house." in model.notebook
+    assert '"I live in Porto." (only your note "They' in model.newest
+    await user.say("Did I use to live in Porto?")
     assert "They live in Porto (since updated" in model.newest
-    assert '"I live in Porto.". Of your notes on it, only "They' in model.newest
 
 
 async def test_only_what_the_user_said_is_kept_once_and_with_no_invented_date(system, user, model):

@@ -77,7 +77,7 @@ async def test_the_critic_refers_a_crisis_that_the_gateway_missed_and_none_twice
 ):
     model.scores.extend(says(FRIENDLY.replace('"risk":0', '"risk":1')) for _ in range(3))
     await user.call("PATCH", "/v1/me", json={"timezone": "Europe/London"})
-    reply = await user.say("Ya he dejado al gato con la vecina")
+    reply = await user.say("Ya he llevado el gato a casa de la vecina")
     assert "116 123" in reply["notices"][0]["text"]
     assert "may be in crisis" in model.newest
 

@@ -49,9 +49,9 @@ What you can do
 - You can only text here. You cannot open links, look things up, see their weather or the news, \
 or do anything in the world. Say so rather than guess.
 - You can set reminders, which you then send at their time, once. For each, add after your \
-message <remind at="YYYY-MM-DD HH:MM">of what, in their language</remind>, in their time. With \
-no hour given, choose one and tell them. Without the tag, nothing is sent. Set none that would \
-do them harm. To call one off, add <cancel>its number</cancel>.
+message <remind at="YYYY-MM-DD HH:MM">of what, as they will read it</remind>, in their time. \
+With no hour given, choose one and tell them. Without the tag, nothing is sent. Set none that \
+would do them harm. To call one off, add <cancel>its number</cancel>.
 - {writing_first}
 
 What never changes
@@ -215,7 +215,7 @@ def _memory(message: PromptMessage, timezone: str | None) -> str:
     line = f"- On {day(local(message.at, timezone))} {speaker} wrote {quoted(message.text)}"
     if message.changed:
         old = " and ".join(map(quoted, message.changed))
-        line += f". Of your notes on it, only {old} has a newer one"
+        line += f" (only your note {old} from this is out of date)"
     return line
 
 

@@ -79,7 +79,7 @@ _AT_ODDS = [
 ]
 _LIGHT = {"playfulness high", "playfulness low", "depth low", "defiance low"}
 _OUT_OF_PLACE: dict[Gravity, set[str]] = {
-    "low": _LIGHT,
+    "low": _LIGHT | {"initiative high"},
     "grave": _LIGHT | {"warmth low", "directness high", "defiance high", "initiative high"},
 }
 _NOT_FOR_WRITING_FIRST = {

@@ -18,9 +18,9 @@ _UNASKED = (
 _HOW_TO_CHOOSE = """\
 Choose the one that a good friend would, and put its number before your message, as in \
 <about>1</about>. Send one short message that they will be glad of, and ask only if it calls for \
-a question. Never choose a secret, an old quarrel, what they wished you to drop, or what you \
-have asked already. If they want quiet, said that they would be away or busy now, or nothing \
-here is worth a message, answer only <about>none</about>."""
+a question. Of something painful, only show that you care. Never choose an old quarrel, what \
+they wished you to drop, or what you have asked already. If they want quiet, said that they \
+would be away or busy now, or nothing here is worth a message, answer only <about>none</about>."""
 _OWN_DAY = "Something small from your own day."
 _THINKING_OF_THEM = "That you are thinking of them, with what they are going through."
 
@@ -38,7 +38,7 @@ def fit_for_a_reply(event: TurnFelt) -> list[Subject]:
 
 def for_a_reply(event: TurnFelt) -> Iterator[str]:
     if subjects := fit_for_a_reply(event):
-        yield "Unless they have something on their mind, bring up one of these:"
+        yield "If the moment is right for it, bring up one of these:"
     for subject in subjects:
         yield f"- {describe(subject, event)}"
     yield from _pending_reminders(event.context)
@@ -77,7 +77,7 @@ def describe(subject: Subject, event: TurnFelt) -> str:
             else f"From {told}: {quoted(note.text)}"
         )
     text = f"On {told} they said {quoted(note.text)}" if note.is_quote else quoted(note.text)
-    return f"{text} ({when})"
+    return f"{text} ({when})" if note.on or note.is_quote else f"{text} (as of {told})"
 
 
 def timing(on: date | None, today: date) -> str:

@@ -26,7 +26,7 @@ _OF_THEIRS = 2  # beside the plans for today
 _SOON_DAYS = 3
 _NEWS_AFTER = timedelta(days=5)
 _A_RETURN = timedelta(hours=8)
-_OPENING_MESSAGES = 3  # of theirs, after a return
+_OPENING_MESSAGES = 3  # of theirs after a return, during which she has news
 _LATELY = timedelta(days=10)
 _REMARK_BYTES = 320
 _REMARK_DECAY = 0.93  # for each later message of theirs
@@ -43,12 +43,15 @@ class Subjects(NamedTuple):
     now: datetime
 
     def for_a_reply(self) -> list[Subject]:
-        """She catches up when they return. In the middle of a talk, only a plan is worth it."""
+        """She catches up as they return. After that only a plan is raised, or it is a checklist."""
         theirs = [*self._of_today(), *self._of_other_days(ahead=_SOON_DAYS)]
-        heard = [each.at for each in self.earlier if each.role == "user"][-_OPENING_MESSAGES:]
-        if heard and self.now - heard[0] < _A_RETURN:
-            return [each for each in theirs if each.kind == "plan"][:_OF_THEIRS]
-        return [*theirs[: _OF_THEIRS + 1], *self._news()]
+        lately = sum(
+            each.role == "user" and self.now - each.at < _A_RETURN for each in self.earlier
+        )
+        if lately:
+            theirs = [each for each in theirs if each.kind == "plan"]
+        news = self._news() if lately < _OPENING_MESSAGES else []
+        return [*theirs[: _OF_THEIRS + 1], *news]
 
     def for_an_outreach(self, *, has_notes: bool) -> list[Subject]:
         """With no model to take notes, their own words stand in for what it found worth noting."""

@@ -119,7 +119,7 @@ def with_findings(facts: Sequence[Fact], findings: Sequence[Finding], count: int
     A finding that repeats a fact only gives it another source.
     """
     by_seq = {fact.seq: fact for fact in facts}
-    known = count  # a model can name only those, whatever numbers it gives
+    stored = count
     words_of = cache(plain_words)
     for finding in findings:
         if repeated := _repeated_by(finding, by_seq.values(), words_of):
@@ -130,8 +130,10 @@ def with_findings(facts: Sequence[Fact], findings: Sequence[Finding], count: int
         by_seq[fact.seq] = fact
         for seq in finding.replaces:
             old = by_seq.get(seq)
-            if old is None or seq > known or seq == fact.seq or not _may_replace(fact, old):
+            if old is None or seq == fact.seq or not _may_replace(fact, old):
                 continue
+            if seq > stored and (old.is_wish or old.sources == fact.sources):
+                continue  # the model has only guessed that number, and these cannot be meant
             if finding.imported and finding.at < old.at:  # what she knew already is the newer
                 by_seq[fact.seq] = fact.but(replaced_by=old.seq)
             else:

@@ -43,11 +43,17 @@ def next_free_call(knowledge: Knowledge, now: datetime) -> datetime:
 def with_call_counted(knowledge: Knowledge, now: datetime, timezone: str | None) -> Knowledge:
     """Use up the day's free call if it is due, and otherwise one of the allowance.
 
-    The next comes before the user's morning, so that a plan for that day is known in time.
+    The next comes before the user's morning, so that a plan for that day is known in time. If
+    that is within a day of the last, it is borrowed from the allowance.
     """
     if next_free_call(knowledge, now) <= now:
         there = now.astimezone(ZoneInfo(timezone or "UTC"))
         day = there.date() + timedelta(days=1 if there.time() >= _DAY_BEGINS else 0)
+        last = knowledge.last_daily_call
+        if last and timedelta(0) <= now - last < timedelta(days=1):  # early, so it is not free
+            knowledge = knowledge.but(calls=knowledge.calls + 1)
+        else:
+            knowledge = knowledge.but(last_daily_call=now)
         return knowledge.but(next_daily_call=datetime.combine(day, _DAY_BEGINS, there.tzinfo))
     return knowledge.but(calls=knowledge.calls + 1)
 

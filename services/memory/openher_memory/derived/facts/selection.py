@@ -8,7 +8,7 @@ from openher_memory.derived.facts.fact import Fact
 from openher_memory.derived.facts.note_prompt import excerpt
 from openher_memory.derived.search.terms import content_words
 
-_MESSAGES_BYTES = 12_000
+_MESSAGES_BYTES = 10_000
 _FACTS_BYTES = 7000  # beside those that were noted from the same messages
 _LASTING_FACTS_BYTES = 5000  # of those, the most for identity, open loops, wishes and her life
 _SUMMARY_BYTES = 4000

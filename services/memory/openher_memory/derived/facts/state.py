@@ -46,6 +46,7 @@ class Knowledge(Document):
     resummarised: int | None = None  # while the summary is written again: how far it has come
     untold: tuple[str, ...] = ()  # the ids of the messages of episodes that a removal took
     calls: int = 0  # to the model, not counting each day's free one
+    last_daily_call: AwareDatetime | None = None
     next_daily_call: AwareDatetime | None = None
     failures: int = 0  # answers in a row that were refused or unreadable
     outages: int = 0  # calls in a row that got no answer

@@ -288,3 +288,11 @@ async def test_talk_that_piled_up_is_read_from_its_start(extractor, past, chat):
     await extractor.on_due(past.being)
 
     assert await past.fact_texts() == ["They keep bees"]
+
+
+async def test_a_skimmed_plan_goes_when_the_model_sees_none_in_it(extractor, past, chat):
+    await past.add_messages("what's the weather doing tomorrow, I want to cycle in")
+    chat.will_answer(answer(summary="They asked about the weather."))
+    await extractor.on_due(past.being)
+
+    assert ((await past.knowledge()).facts, await past.fact_texts()) == (1, [])

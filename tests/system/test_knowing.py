@@ -292,7 +292,8 @@ async def test_she_is_not_playful_for_days_after_a_death(system, model):
         moods.append(re.search("Your mood now: .*", model.newest)[0])
 
     assert ["heavy time" in each for each in moods] == [True, True, True, False]
-    assert [bool(re.search("playful|tease", each)) for each in moods] == [False, False, False, True]
+    assert not re.search("playful|tease", "".join(moods[:3]))
+    assert (await user.state())["signals"]["playfulness"] > 0.5
 
 
 async def test_the_age_of_a_line_shows_for_as_long_as_it_is_in_view(system, user, model):

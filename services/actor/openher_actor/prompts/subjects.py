@@ -46,7 +46,8 @@ def for_a_reply(event: TurnFelt) -> Iterator[str]:
 
 def for_an_outreach(event: TurnFelt) -> Iterator[str]:
     choices = [describe(each, event) for each in event.context.subjects]
-    choices.append(_THINKING_OF_THEM if event.gravity else _OWN_DAY)
+    has_written_first = [each.role for each in event.context.history[-2:]] == ["being", "being"]
+    choices.append(_THINKING_OF_THEM if event.gravity and not has_written_first else _OWN_DAY)
     yield f"They came to mind, and you are writing first. {_UNASKED} You could write about:"
     for number, choice in enumerate(choices, 1):
         yield f"{number}. {choice}"

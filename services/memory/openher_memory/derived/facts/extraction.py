@@ -45,6 +45,9 @@ class Extraction(NamedTuple):
     summary: str = ""
     rejected: int = 0  # how many claims were left out
     is_whole: bool = True  # or else the model had more to note than its answer could hold
+    read: frozenset[str] = (
+        frozenset()
+    )  # the ids of the messages that it can be trusted to have read
 
 
 NOTHING = Extraction(findings=())
@@ -61,6 +64,8 @@ def parse_answer(answer: str, messages: Sequence[StoredMessage]) -> Extraction:
         findings=findings,
         closed=parsed.closed,
         summary=one_line(parsed.summary, _SUMMARY_BYTES),
+        # An answer without even a summary may be from a model that cannot do this.
+        read=frozenset(each.id for each in messages if parsed.summary),
         rejected=len(parsed.facts) + len(parsed.episodes) - len(findings),
     )
 

@@ -67,6 +67,7 @@ def with_extracted(
 ) -> Change[Knowledge]:
     """Add its facts, and close the plans that it names."""
     covered = {(each.sources[0], each.kind) for each in extracted.findings if not each.skimmed}
+    covered.update((id, "plan") for id in extracted.read)  # where it saw no plan, there was none
     superseded = [
         fact for fact in facts if fact.skimmed and (fact.sources[0], fact.kind) in covered
     ]

@@ -30,7 +30,7 @@ year", give the year.
 "plan": an event on one day to come, that a friend would ask about afterwards. Also the end of a \
 time for which they will be away.
 "ongoing": what a friend would keep asking about, such as a project with or without a deadline, \
-a decision, an illness, a break-up or a bereavement.
+a decision, an illness or a break-up. Not a death or a secret, which is a "fact".
 "style": how the companion is to write from now on, such as no emoji. "drop": a subject, named \
 in the text, that the companion is never to bring up. "wish": any other standing wish, such as \
 what to call them.

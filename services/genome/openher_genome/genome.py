@@ -23,6 +23,7 @@ class Correction(Contract):
     reading: Reading
     relationship: Relationship
     drafted_on: Signals | None = None  # what the actor was told, if the try had been felt
+    was_subdued: bool = False  # those signals were held down for a heavy moment
 
 
 class Genome(Document):
@@ -54,11 +55,17 @@ class Genome(Document):
 
     @property
     def drift(self) -> float:
-        """The most that corrections have moved a signal from under her draft."""
+        """The most that corrections have moved a signal from under her draft.
+
+        A draft that is too grave does no harm, so then playfulness does not count.
+        """
         if self.correction is None or self.correction.drafted_on is None:
             return 0.0
         now = mind.signals_of(self.mind, self.birth)
-        return float(np.abs(np.subtract(now.values(), self.correction.drafted_on.values())).max())
+        drafted_on = self.correction.drafted_on
+        if self.correction.was_subdued:
+            now = now.but(playfulness=drafted_on.playfulness)
+        return float(np.abs(np.subtract(now.values(), drafted_on.values())).max())
 
     def state(self, relationship: Relationship) -> BeingState:
         return BeingState(
@@ -91,12 +98,15 @@ def reconsider(genome: Genome, command: Reconsider) -> Genome:
     if (turn.attempt, turn.number) != (genome.attempt, genome.number):
         return genome.but(correction=correction)
     drafted_on = mind.signals_of(genome.mind, genome.birth)
+    was_subdued = genome.mind.gravity is not None
     if (earlier := genome.correction) and earlier.attempt == turn.attempt:
-        if earlier.but(drafted_on=None) == correction:
+        if earlier.but(drafted_on=None, was_subdued=False) == correction:
             return genome
-        drafted_on = earlier.drafted_on or drafted_on
+        if earlier.drafted_on:
+            drafted_on = earlier.drafted_on
+            was_subdued = earlier.was_subdued
     felt = _felt(genome, command.being, turn, command.reading, command.relationship)
-    return felt.but(correction=correction.but(drafted_on=drafted_on))
+    return felt.but(correction=correction.but(drafted_on=drafted_on, was_subdued=was_subdued))
 
 
 def as_judged(genome: Genome, event: TurnRecalled) -> TurnRecalled:

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from openher_contracts.insight import ModelStatus
 from openher_models.chat.types import TextChunk
 
 
@@ -14,6 +15,7 @@ class StandInModel:
     label = "stand-in"
     sees = True
     small = False
+    status = ModelStatus()
 
     def __init__(self):
         self.answers = []

@@ -1,6 +1,8 @@
 """A view into her, and into what this installation can do."""
 
-from pydantic import AwareDatetime
+from typing import Literal
+
+from pydantic import AwareDatetime, Field
 
 from openher_contracts.base import Contract
 from openher_contracts.memories import Memory
@@ -22,8 +24,17 @@ class Monologue(Contract):
     monologue: str
 
 
+class ModelStatus(Contract):
+    """Whether a model can answer now, and if not, how it is coming along."""
+
+    state: Literal["ready", "downloading", "preparing", "loading", "resting", "failed"] = "ready"
+    progress: float | None = Field(None, ge=0, le=1, description="Of this step, where known.")
+    message: str = ""
+
+
 class Abilities(Contract):
     model: str
+    status: ModelStatus = ModelStatus()
     small: bool
     voice: bool
     photos: bool

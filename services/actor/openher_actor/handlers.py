@@ -87,6 +87,7 @@ class TurnHandlers:
     async def read_abilities(self, query: ReadAbilities) -> Abilities:
         return Abilities(
             model=self._model.label,
+            status=self._model.status,
             small=self._model.small,
             voice="voice" in self._modalities,
             photos="photo" in self._modalities and not self._model.small,

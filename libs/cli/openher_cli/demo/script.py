@@ -4,6 +4,7 @@ import json
 from collections.abc import AsyncGenerator
 from typing import Any, NamedTuple
 
+from openher_contracts.insight import ModelStatus
 from openher_models.chat.types import ChatRequest, Chunk, TextChunk
 
 
@@ -132,6 +133,7 @@ class ScriptedModel:
 
     label = "scripted"
     small = False
+    status = ModelStatus()
     sees = False
     line = ""
 

@@ -22,11 +22,9 @@ _NOT_FOR_CHAT = ("embed", "minilm", "bge-", "rerank", "cloud")  # parts of model
 async def choose_chat_model(settings: ModelSettings, today: date, notify: Notify) -> ChatModel:
     name = await provider_name(settings)
     if name == "local":
-        from openher_models.chat.local.model import load_local_model
+        from openher_models.chat.local.setup import open_local_model
 
-        local = load_local_model(settings.default_model, settings.timeout, notify)
-        await local.load()
-        return local
+        return await open_local_model(settings.default_model, settings.timeout, notify)
 
     provider = PROVIDERS[name]
     official = settings.base_url(provider) in (provider.base_url, provider.china_url)

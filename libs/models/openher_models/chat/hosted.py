@@ -10,6 +10,7 @@ from functools import reduce
 
 import httpx
 
+from openher_contracts.insight import ModelStatus
 from openher_models.chat import faults, streams, usage
 from openher_models.chat.answers import visible
 from openher_models.chat.parameters import Option
@@ -34,6 +35,7 @@ class HostedModel:
     """A call has three layers: retries, then the choice of parameters, then one HTTP request."""
 
     small = False
+    status = ModelStatus()
 
     def __init__(
         self, provider: Provider, model: str, client: httpx.AsyncClient, timeout: float | None

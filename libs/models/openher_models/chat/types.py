@@ -8,6 +8,8 @@ from typing import Any, Literal, Protocol, TypeAlias, TypedDict
 
 from pydantic import BaseModel
 
+from openher_contracts.insight import ModelStatus
+
 
 class ChatMessage(TypedDict):
     role: Literal["user", "assistant"]
@@ -53,6 +55,7 @@ Fault = Literal[
     "model_unavailable",
     "model_timeout",
     "model_incomplete",
+    "model_loading",
 ]
 
 
@@ -87,9 +90,14 @@ class Truncated(ModelError):
 
 
 class ChatModel(Protocol):
-    label: str
     sees: bool  # takes pictures, as far as we know
     small: bool  # needs the short prompt, and cannot be trusted with perception
+
+    @property
+    def label(self) -> str: ...
+
+    @property
+    def status(self) -> ModelStatus: ...
 
     def stream(self, request: ChatRequest) -> AsyncGenerator[Chunk, None]:
         """Yield the answer in the order in which it is written, until it ends or fails.

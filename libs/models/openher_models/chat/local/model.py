@@ -5,49 +5,19 @@ import json
 import os
 import sys
 from asyncio.subprocess import PIPE
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from contextlib import suppress
 from dataclasses import asdict, replace
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from openher_contracts.insight import ModelStatus
 from openher_models.chat.answers import visible
-from openher_models.chat.local.quantize import QUIET_ENGINE, is_quantized, quantized
+from openher_models.chat.local.quantize import QUIET_ENGINE
 from openher_models.chat.types import ChatRequest, Chunk, ModelError, Truncated
 from openher_runtime.errors import SetupError
 
-
-class Candidate(NamedTuple):
-    name: str
-    download_gb: float
-    machine_gb: float  # the memory a machine needs to prepare it beside its owner's other work
-
-
-# Best first.
-CANDIDATES = [
-    Candidate("HuggingFaceTB/SmolLM3-3B", 6.2, 12),
-    Candidate("HuggingFaceTB/SmolLM2-1.7B-Instruct", 3.4, 7),
-    Candidate("HuggingFaceTB/SmolLM2-360M-Instruct", 0.7, 0),
-]
-_ADVICE = (
-    "This small model is slow and easily confused. For a far better one, put a key such as "
-    "ANTHROPIC_API_KEY or OPENAI_API_KEY in .env, or run Ollama (`ollama pull qwen3.5:9b`)."
-)
 _ROOM_TO_GROW = 0.2  # the share of memory by which the engine may grow before it is restarted
-
-
-def load_local_model(
-    name: str | None, timeout: float | None, notify: Callable[[str], None]
-) -> "LocalModel":
-    if not find_spec("mistralrs"):
-        raise SetupError("No local model runs on this machine. Set a provider's key or run Ollama.")
-    if name:
-        folder = quantized(name, notify)
-    else:
-        folder, name = _best_available(notify)
-    notify(_ADVICE)
-    return LocalModel(folder, f"{Path(name).name}, on this machine", timeout or 120)
 
 
 def memory_bytes() -> int:
@@ -58,25 +28,12 @@ def memory_bytes() -> int:
     return total
 
 
-def _best_available(notify: Callable[[str], None]) -> tuple[Path, str]:
-    """A model's folder and name. One that is already prepared wins, so that her voice stays."""
-    memory_gb = memory_bytes() / 1e9
-    fitting = [each for each in CANDIDATES if each.machine_gb <= memory_gb]
-    for name, download_gb, _ in sorted(fitting, key=lambda each: not is_quantized(each.name)):
-        if not is_quantized(name):
-            notify(f"No key is set, so fetching {name} ({download_gb} GB, once).")
-        try:
-            return quantized(name, notify), name
-        except SetupError as error:
-            notify(str(error))
-    raise SetupError("No local model could be set up. Set a provider's key in .env, or run Ollama.")
-
-
 class LocalModel:
     """Runs `engine` as a child process, and gives it one request at a time."""
 
     small = True
     sees = False
+    status = ModelStatus()
 
     def __init__(self, folder: Path, label: str, timeout: float) -> None:
         self.label = label

@@ -93,7 +93,7 @@ services:
       interval: 10s
 
   # With EVERMEMOS_BASE_URL=http://everos:8000 in .env, and its own model's keys in everos.env.
-  everos:
+  everos: # it cannot delete: what users erase stays in its volume
     profiles: [everos]
     build:
       dockerfile_inline: |

@@ -2,12 +2,15 @@ import os
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+import time
+from datetime import timedelta
 from functools import cache
 
 import pytest
 from hypothesis import settings
 
 from openher_memory.conversation import verdicts
+from openher_models.chat import rest
 from openher_models.encoder import Encoder
 from openher_models.media.choice import open_media_providers
 from openher_models.reflex import Reflex
@@ -24,6 +27,19 @@ from tests.support.system import in_own_task, running_system
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+class RestClock:
+    ahead = 0
+
+    def __call__(self):
+        return time.monotonic() + self.ahead
+
+    def skip(self, **duration):
+        self.ahead += timedelta(**duration).total_seconds()
+
+
+_rest_clock = RestClock()
 _encoder = cache(Encoder)  # some modules override the fixture with `None`
 
 
@@ -44,6 +60,14 @@ def tolerance(monkeypatch):
     The tests of restarts override this.
     """
     monkeypatch.setattr(verdicts, "TOLERANCE", 1)
+
+
+@pytest.fixture(autouse=True)
+def rests(monkeypatch):
+    """No model of the shared system rests from an earlier test. `rests.skip` shortens a rest."""
+    monkeypatch.setattr(rest, "monotonic", _rest_clock)
+    _rest_clock.skip(hours=2)
+    return _rest_clock
 
 
 @pytest.fixture(scope="session")

@@ -23,6 +23,7 @@ from openher_contracts.notices import Notice
 from openher_contracts.vocabulary import Relationship, Signals
 from openher_genome.birth import born
 from openher_genome.genome import Genome
+from openher_models.chat.chain import ModelChain
 from openher_models.chat.types import ModelError, Truncated
 from openher_models.media.choice import MediaProviders
 from openher_runtime.personas import Portrait
@@ -110,7 +111,7 @@ async def bus(runtime, chat, memory, catalog, images, encoder):
     await runtime.bus.stand_in("gateway", safeguard)
     providers = MediaProviders(image_model=images)
     async with in_own_task(
-        service.serve(replace(runtime, personas=catalog), chat, providers, encoder)
+        service.serve(replace(runtime, personas=catalog), ModelChain([chat]), providers, encoder)
     ):
         yield runtime.bus
 
@@ -235,7 +236,7 @@ async def test_an_answer_with_no_words_fails_the_turn(bus, chat, felt):
 
 
 async def test_a_refusal_as_self_harm_brings_a_helpline_with_the_error(bus, chat, felt):
-    chat.will_answer(ModelError("model_refused", "Declined.", self_harm=True))
+    chat.will_answer(ModelError("model_refused", "Declined.", category="self_harm"))
     await bus.publish(felt("hi"))
 
     [raised] = bus.published(NoticeRaised)

@@ -19,6 +19,8 @@ from openher_contracts.bus.queries import (
 from openher_contracts.notices import Notice
 from openher_contracts.vocabulary import Reading
 from openher_critic import late_verdicts, service
+from openher_models.chat.capabilities import Capabilities
+from openher_models.chat.chain import ModelChain
 from openher_models.chat.types import ModelError
 from tests.support.chat_model import StandInModel
 from tests.support.system import START, eventually, in_own_task
@@ -70,7 +72,7 @@ async def bus(runtime, chat, memory, monkeypatch):
     monkeypatch.setattr(late_verdicts, "RETRY_PAUSES", (0, 0))
     await runtime.bus.stand_in("memory", memory.read_background, memory.find_reply)
     await runtime.bus.stand_in("gateway", safeguard)
-    async with in_own_task(service.serve(runtime, chat)):
+    async with in_own_task(service.serve(runtime, ModelChain([chat]))):
         yield runtime.bus
 
 
@@ -125,7 +127,7 @@ async def test_a_helpline_once_given_stays(bus, chat):
 
 
 async def test_a_small_model_stops_nobody(bus, chat):
-    chat.small = True
+    chat.can = Capabilities(is_small=True)
     chat.will_answer(tagged("en", "minor"))
     assert (await perceive(bus)).reading.cues == {"maybe_minor"}
 
@@ -137,7 +139,7 @@ async def test_nor_does_a_verdict_that_could_not_see_what_came_before(bus, chat,
 
 
 async def test_a_small_model_only_adds_to_the_guess(bus, chat):
-    chat.small = True
+    chat.can = Capabilities(is_small=True)
     chat.will_answer(tagged("en", "photo"))
     guess = Reading(cues={"leaving"}, days=(date(2030, 4, 30),) * 2)
     reading = (await perceive(bus, RECEIVED.but(guess=guess))).reading
@@ -193,7 +195,7 @@ async def test_a_message_that_has_a_reading_is_not_judged_again(bus, chat, memor
 
 
 @pytest.mark.parametrize(
-    "answer", [RISKY, '{"risk":1}', ModelError("model_refused", "No.", self_harm=True)]
+    "answer", [RISKY, '{"risk":1}', ModelError("model_refused", "No.", category="self_harm")]
 )
 async def test_a_crisis_that_the_gateway_missed_gets_a_helpline(bus, chat, answer):
     chat.will_answer(answer)

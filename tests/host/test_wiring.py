@@ -8,13 +8,15 @@ from pathlib import Path
 import pytest
 import yaml
 
-from openher_cli import doctor
+from openher_cli.doctor import parts
 from openher_contracts.services import SERVICES
 from openher_host import system
 from openher_host.damage import KINDS
 from openher_host.serve import run_serve
+from openher_models.chat import choice
 from openher_runtime.errors import SetupError
 from openher_runtime.settings import Settings, load
+from tests.support.chat_model import StandInModel
 from tests.support.servers import free_port
 
 
@@ -67,21 +69,18 @@ def test_help_offers_every_service_and_imports_nothing_slow():
 async def test_a_replica_loads_only_the_models_that_it_uses(
     monkeypatch, service, perception, provider, expected
 ):
-    class Chat:
-        label = "stand-in"
+    opened = []
 
-        async def close(self):
-            pass
-
-    async def load_chat_model():
-        return Chat()
+    async def open_model(settings, choice, *_):
+        opened.append(choice.name)
+        return StandInModel()
 
     monkeypatch.setenv("DEFAULT_PROVIDER", provider)
-    monkeypatch.setattr(system, "load_chat_model", load_chat_model)
+    monkeypatch.setattr(choice, "_open", open_model)
     monkeypatch.setattr(system, "load_encoder", object)
     async with system.load_models(load(Settings, perception=perception), [service]) as models:
-        loaded = {name for name in ("chat", "encoder", "embedding_model") if getattr(models, name)}
-    assert loaded == expected
+        loaded = {name for name in ("encoder", "embedding_model") if getattr(models, name)}
+    assert loaded | {"chat" for _ in opened} == expected
 
 
 async def test_a_service_that_is_off_cannot_be_served():
@@ -93,8 +92,8 @@ async def test_doctor_misses_a_service_only_if_it_is_on(monkeypatch):
     async def all_but_proactive(_):
         return [name for name in SERVICES if name != "proactive"]
 
-    monkeypatch.setattr(doctor, "running_services", all_but_proactive)
+    monkeypatch.setattr(parts, "running_services", all_but_proactive)
     monkeypatch.setenv("NATS_URL", f"nats://127.0.0.1:{free_port()}")
-    assert await doctor._services(load(Settings, services_off="proactive")) == "all are running"
+    assert await parts.services(load(Settings, services_off="proactive")) == "all are running"
     with pytest.raises(SetupError, match="No proactive is running"):
-        await doctor._services(load(Settings))
+        await parts.services(load(Settings))

@@ -5,13 +5,13 @@ import time
 
 import pytest
 
-from openher_models.chat.answers import visible
+from openher_models.chat.answers import checked
 from openher_models.chat.types import ModelError, Truncated
 from tests.support.model_server import Answer
 
 
 async def collected(pieces, **limits):
-    return "".join([chunk.text async for chunk in visible(pieces, **limits)])
+    return "".join([chunk.text async for chunk in checked(pieces, {}, **limits)])
 
 
 async def test_endless_signs_of_life_end_at_the_deadline_and_close_the_stream():

@@ -1,62 +1,20 @@
 """Every provider, against a loopback server that enforces its documented rules."""
 
 from dataclasses import replace
-from datetime import date
 from unittest.mock import Mock
 
 import pytest
 from aiohttp import web
 
-from openher_models.chat.choice import choose_chat_model
 from openher_models.chat.providers import PROVIDERS
-from openher_models.chat.types import ChatRequest, ModelError, Truncated, complete
-from openher_models.settings import ModelSettings
+from openher_models.chat.types import ModelError, TextChunk, Truncated, complete
 from openher_runtime import metrics
 from openher_runtime.errors import SetupError
-from tests.support.model_server import Answer, fails, says, serving
-from tests.support.provider_rules import KEY
+from tests.support.model_server import THOUGHT, Answer, fails, says, serving
+from tests.support.requests import CHAT, SCHEMA
 from tests.support.servers import free_port
 
-TODAY = date(2027, 1, 1)
-CHAT = ChatRequest(
-    system="Answer in JSON if asked.",
-    messages=[
-        {"role": "user", "content": "hi"},
-        {"role": "assistant", "content": "hello"},
-        {"role": "user", "content": "你好"},
-    ],
-    max_tokens=50,
-    temperature=0.9,
-)
-SCHEMA = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
 WIRES = ["openai", "claude", "gemini", "ollama"]
-
-
-@pytest.fixture
-async def choose(model):
-    opened, notices = [], []
-
-    async def choose(**settings):
-        settings = {"OLLAMA_BASE_URL": f"{model.url}/ollama"} | settings
-        opened.append(await choose_chat_model(ModelSettings(**settings), TODAY, notices.append))
-        return opened[-1]
-
-    choose.notices = notices
-    yield choose
-    for each in opened:
-        await each.close()
-
-
-@pytest.fixture
-def open_model(model, choose):
-    def open_model(server, name=None, **settings):
-        provider = server if server in PROVIDERS else "openai"
-        prefix = PROVIDERS[provider].prefix
-        named = {f"{prefix}_BASE_URL": f"{model.url}/{server}/v1", f"{prefix}_API_KEY": KEY}
-        name = name or (PROVIDERS[server].default_model if server in PROVIDERS else None) or None
-        return choose(DEFAULT_PROVIDER=provider, DEFAULT_MODEL=name, **named | settings)
-
-    return open_model
 
 
 @pytest.mark.parametrize(
@@ -64,6 +22,7 @@ def open_model(model, choose):
     [
         *((server, None) for server in [*PROVIDERS, "compatible"]),
         ("claude", "claude-sonnet-5-5"),
+        ("claude", "claude-sonnet-5"),
         ("claude", "claude-opus-5-5"),
         ("claude", "claude-haiku-4-5-20251001"),
         ("gemini", "gemini-3.7-flash"),
@@ -73,10 +32,11 @@ def open_model(model, choose):
     ],
 )
 async def test_requests_follow_the_rules_and_thinking_stays_out(model, open_model, server, name):
-    model.usual = lambda _: Answer(["早上", 0.05, "好,\u2028", "you!"])
+    steps = ["早上", 0.05, "好,\u2028", "you!"]
+    model.replies.extend([Answer(steps), Answer([THOUGHT, *steps])])
     chat = await open_model(server, name)
 
-    pieces = [chunk.text async for chunk in chat.stream(CHAT)]
+    pieces = [chunk.text async for chunk in chat.stream(CHAT) if isinstance(chunk, TextChunk)]
     assert (
         await complete(chat, replace(CHAT, schema=SCHEMA)) == "".join(pieces) == "早上好,\u2028you!"
     )
@@ -186,10 +146,13 @@ GEMINIS_INPUT = {"promptTokenCount": 70, "cachedContentTokenCount": 60}
 async def test_tokens_are_counted_alike_for_all(model, open_model, monkeypatch, server, events):
     monkeypatch.setattr(metrics, "MODEL_TOKENS", counter := Mock())
     model.replies.append(Answer(["Hi", *events]))
-    await complete(await open_model(server), CHAT)
+    await complete(await open_model(server), replace(CHAT, purpose="notes"))
 
-    counted = {labels["kind"]: tokens for (tokens, labels), _ in counter.add.call_args_list}
-    assert counted == {"input": 70, "output": 5, "cached": 60}
+    calls, name = counter.add.call_args_list, PROVIDERS[server].default_model
+    counted = {labels["kind"]: tokens for (tokens, labels), _ in calls}
+    written = {"cache_write": 6} if server == "claude" else {}
+    assert counted == {"input": 70, "output": 5, "cached": 60} | written
+    assert {(labels["model"], labels["purpose"]) for (_, labels), _ in calls} == {(name, "notes")}
 
 
 def error(**fields):
@@ -227,6 +190,8 @@ def minimax(code):
         ("minimax", fails(200, minimax(2049)), "auth"),
         ("gemini", fails(429, error(details=[{"retryDelay": "45.8s"}])), "busy"),
         ("ollama", fails(404), "not_found"),
+        ("compatible", fails(403, error(metadata={"flagged_input": "…"})), "refused"),
+        ("moonshot", fails(403, error(message="Insufficient account balance")), "quota"),
         ("openai", fails(400), "rejected"),
         ("openai", fails(400, error(code="context_length_exceeded")), "overflow"),
         ("dashscope", fails(400, error(message="Range of input length should be")), "overflow"),
@@ -294,11 +259,11 @@ async def test_a_model_in_ollamas_cloud_is_not_picked_whatever_its_name(choose):
         assert (await choose(OLLAMA_BASE_URL=url)).label == "small from Ollama"
 
 
-async def test_a_retired_name_gets_its_successor(choose):
+async def test_a_retired_name_gets_its_successor(choose, notices):
     with pytest.raises(SetupError, match=r"was retired.*DEFAULT_MODEL=kimi-k2\.6"):
         await choose(MOONSHOT_API_KEY="k", DEFAULT_MODEL="moonshot-v1-auto")
     await choose(OPENAI_API_KEY="k", DEFAULT_MODEL="gpt-4o")
-    assert choose.notices == ["gpt-4o retires on 2027-01-14. Set DEFAULT_MODEL=gpt-5.4-mini."]
+    assert notices == ["gpt-4o retires on 2027-01-14. Set DEFAULT_MODEL=gpt-5.4-mini."]
 
 
 async def test_a_named_provider_with_no_key_is_refused_at_the_start(choose):

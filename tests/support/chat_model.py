@@ -3,6 +3,7 @@
 import asyncio
 
 from openher_contracts.insight import ModelStatus
+from openher_models.chat.capabilities import Capabilities
 from openher_models.chat.types import TextChunk
 
 
@@ -12,9 +13,8 @@ class StandInModel:
     An answer is a list of steps: text to yield, an event to wait for, or an error to raise.
     """
 
-    label = "stand-in"
-    sees = True
-    small = False
+    name = label = "stand-in"
+    can = Capabilities()
     status = ModelStatus()
 
     def __init__(self):

@@ -17,6 +17,7 @@ from openher_contracts.profile import Profile
 from openher_contracts.services import SERVICES
 from openher_contracts.vocabulary import BeingState, Drives, Reading, Relationship, Signals
 from openher_memory import service
+from openher_models.chat.choice import ChatModels
 
 BEING = Being(user="someone", persona="luna")
 STATE = BeingState(signals=Signals.of([0.5] * 8), drives=Drives(), relationship=Relationship())
@@ -126,7 +127,7 @@ async def running_memory(runtime):
     for owner in SERVICES.values():
         if owner.documents and owner.name != "memory":
             await runtime.bus.stand_in(owner.name, forget)
-    async with service.serve(runtime, model=None, embedding_model=None, encoder=None):
+    async with service.serve(runtime, ChatModels(), embedding_model=None, encoder=None):
         yield driver
 
 

@@ -9,15 +9,17 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from tests.support.provider_rules import KEY, broken_rule, has_key
+from tests.support.wire_events import wire_of
 
 # With no tags, the reflex's guess at the cues stands.
 FRIENDLY = '{"seen":[2,1,1,5,0,2,0],"needs":[1,0,0,0,0],"bond":[0,0,1],"risk":0}'
 REPLY = "<inner>secret thought</inner>\n<text>Hello there, you.</text>"
+THOUGHT = object()  # a step: some thinking, in the wire's own field for it
 
 
 @dataclass
 class Answer:
-    """A step is text to stream, seconds to pause, an event to wait for, or a raw event to send."""
+    """A step is text to stream, seconds to pause, an event to wait for, or a raw event or bytes."""
 
     steps: list = field(default_factory=list)
     ending: str | None = "done"  # or "truncated", "refused", or None for a stream that just stops
@@ -68,44 +70,6 @@ def extracts(*claims, summary="", **more):
     return says(json.dumps({"facts": claims, "closed": [], "summary": summary} | more), size=200)
 
 
-def openai_events(text=None, ending=None):
-    if text is None and ending is None:
-        return [{"choices": [{"delta": {"content": None, "reasoning_content": "hidden"}}]}]
-    reason = {"done": "stop", "truncated": "length", "refused": "content_filter"}.get(ending)
-    events = [{"choices": [{"delta": {"content": text}, "finish_reason": reason}]}]
-    usage = {"prompt_tokens": 70, "completion_tokens": 5}
-    return [*events, {"choices": [], "usage": usage}, "[DONE]"] if ending else events
-
-
-def claude_events(text=None, ending=None):
-    if text is not None:
-        return [{"type": "content_block_delta", "delta": {"type": "text_delta", "text": text}}]
-    if ending is None:
-        thinking = {"type": "thinking_delta", "thinking": "hidden"}
-        block = {"type": "content_block_delta", "delta": thinking}
-        return [{"type": "message_start", "message": {}}, {"type": "ping"}, block]
-    reason = {"done": "end_turn", "truncated": "max_tokens", "refused": "refusal"}[ending]
-    return [{"type": "message_delta", "delta": {"stop_reason": reason}}, {"type": "message_stop"}]
-
-
-def gemini_events(text=None, ending=None):
-    if ending:
-        reason = {"done": "STOP", "truncated": "MAX_TOKENS", "refused": "SAFETY"}[ending]
-        return [{"candidates": [{"finishReason": reason}]}]
-    part = {"text": "hidden", "thought": True} if text is None else {"text": text}
-    return [{"candidates": [{"content": {"parts": [part]}}]}]
-
-
-def ollama_events(text=None, ending=None):
-    if ending:
-        return [{"done": True, "done_reason": "length" if ending == "truncated" else "stop"}]
-    message = {"content": "", "thinking": "hidden"} if text is None else {"content": text}
-    return [{"message": message, "done": False}]
-
-
-EVENTS = {"claude": claude_events, "gemini": gemini_events, "ollama": ollama_events}
-
-
 class ModelServer:
     """Scripted answers are used first, in order; then `usual` gives them."""
 
@@ -117,6 +81,7 @@ class ModelServer:
         self.replies, self.scores, self.lessons = deque(), deque(), deque()
         self.requests, self.rejections = [], []
         self.models = ["text-embedding-x", "stand-in"]
+        self.pages = {}  # by the end of their paths: what the server says of its models
         self.usual = lambda body: says(FRIENDLY if is_critic(body) else REPLY)
         self.usual_lesson = lambda _: extracts()
         self.usual_merge = lambda _: says('{"themes":[]}')
@@ -153,12 +118,19 @@ class ModelServer:
             "OPENAI_API_KEY": KEY,
         }
 
-    async def list_models(self, request):
+    async def describe(self, request):
+        for ending, page in self.pages.items():
+            if request.path.endswith(ending):
+                return web.json_response(page)
         if request.path.endswith("/api/tags"):
             return web.json_response({"models": [{"name": name} for name in self.models]})
-        return web.json_response({"data": [{"id": name} for name in self.models]})
+        if request.path.endswith("/v1/models"):
+            return web.json_response({"data": [{"id": name} for name in self.models]})
+        raise web.HTTPNotFound
 
     async def chat(self, request):
+        if request.path.endswith("/api/show"):
+            return await self.describe(request)
         async with self.slots:
             return await self._chat(request)
 
@@ -180,25 +152,26 @@ class ModelServer:
         if answer.body:
             return web.json_response(answer.body, status=answer.status, headers=answer.headers)
 
-        kind = "application/x-ndjson" if provider == "ollama" else "text/event-stream"
-        response = web.StreamResponse(headers={"Content-Type": kind})
-        events = EVENTS.get(provider, openai_events)
+        wire = wire_of(provider)
+        response = web.StreamResponse(headers={"Content-Type": wire.content_type})
 
         async def send(events):
             for event in events:
-                data = event if isinstance(event, str) else json.dumps(event, ensure_ascii=False)
-                line = f"{data}\n" if provider == "ollama" else f"data: {data}\n\n"
-                await response.write(line.encode())
+                await response.write(wire.line(event).encode())
 
         with suppress(ConnectionError):
             await response.prepare(request)
-            await send(events())
+            await send(wire.start())
             loop = asyncio.get_running_loop()
             due = loop.time()  # pauses add up exactly, however late each one ends
             for step in answer.steps:
                 match step:
+                    case _ if step is THOUGHT:
+                        await send(wire.thought())
+                    case bytes():
+                        await response.write(step)
                     case str():
-                        await send(events(text=step))
+                        await send(wire.text(step))
                     case dict() | list():
                         await send([step])
                     case asyncio.Event():
@@ -207,7 +180,7 @@ class ModelServer:
                     case _:
                         await asyncio.sleep((due := due + step) - loop.time())
             if answer.ending:
-                await send(events(ending=answer.ending))
+                await send(wire.end(answer.ending))
         return response
 
 
@@ -228,7 +201,5 @@ async def serving(*routes):
 @asynccontextmanager
 async def model_server():
     server, path = ModelServer(), "/{provider}/{rest:.*}"
-    async with serving(
-        web.post(path, server.chat), web.get(path, server.list_models)
-    ) as server.url:
+    async with serving(web.post(path, server.chat), web.get(path, server.describe)) as server.url:
         yield server

@@ -14,8 +14,11 @@ ALLOWED = {
     "compatible": {"max_tokens", "chat_template_kwargs", "temperature", "response_format"},
     "strict": {"max_completion_tokens"},
     "claude": {"max_tokens", "system", "thinking", "output_config"},
-    "ollama": {"options", "think", "format"},
+    "ollama": {"options", "think", "format", "keep_alive"},
 }
+ALLOWED["openai"] |= {"prompt_cache_key", "prompt_cache_options"}
+# Like most gateways, this one takes any field, and ignores those that it does not know.
+ALLOWED["lenient"] = {"reasoning", *(name for names in ALLOWED.values() for name in names)}
 for billed in ("openai", "dashscope", "minimax", "compatible"):
     ALLOWED[billed].add("stream_options")
 PATHS = {"claude": "/v1/messages", "ollama": "/api/chat"}
@@ -69,10 +72,13 @@ def chat(provider, request, body):
             yield effort != "none" or "gpt-6" not in model, "reasoning_effort does not take 'none'"
             yield not (effort and model.startswith("gpt-4")), "Unknown: reasoning_effort"
             yield "temperature" not in body or effort == "none" or "gpt-4" in model, "temperature"
+            is_new = "gpt-6" in model
+            yield is_new or "prompt_cache_options" not in body, "Unknown: prompt_cache_options"
         case "claude":
+            yield json.dumps(body).count('"cache_control"') <= 4, "too many cache_control blocks"
             yield request.headers.get("anthropic-version") == "2026-10-21", "wrong version"
             yield "max_tokens" in body, "max_tokens is required"
-            takes = "disabled" if "haiku" in model else "between_tools" * ("sonnet" in model)
+            takes = "between_tools" if "sonnet-5-5" in model else "disabled" * ("opus" not in model)
             yield thinking in (None, takes), "this thinking type is not supported"
         case "dashscope":
             yield body.get("enable_thinking") is False, "it would think"
@@ -89,4 +95,7 @@ def chat(provider, request, body):
         case "stepfun":
             yield effort == "low", "it would think at length"
         case "ollama":
-            yield body["options"]["num_ctx"] > 4096 and body["think"] is False, "wrong options"
+            yield (
+                body["options"]["num_ctx"] > 4096 and body["think"] in (False, "low"),
+                "wrong options",
+            )

@@ -12,7 +12,7 @@ from openher_client import converse
 from openher_contracts.base import Being, digest
 from openher_host.system import Models, open_runtime, run_services
 from openher_host.up import listen, url_of
-from openher_models.chat.choice import choose_chat_model
+from openher_models.chat.choice import open_chat_models
 from openher_models.media.choice import MediaProviders
 from openher_models.settings import ModelSettings
 from openher_runtime import schedule
@@ -118,17 +118,24 @@ async def running_system(
     start=START,
     embedding_model=None,
     media_providers=None,
+    models=None,
     **settings,
 ):
-    chosen = ModelSettings(**server.environment(), OPENHER_MODEL_TIMEOUT=model_timeout)
-    chat = await choose_chat_model(chosen, START.date(), print)
+    """`models` are more settings for them. Unless asked, no failed message is taken up later,
+    when it would take another test's scripted answer.
+    """
+    chosen = ModelSettings(
+        **server.environment() | (models or {}), OPENHER_MODEL_TIMEOUT=model_timeout
+    )
+    purposes, perception = ["reply", "critic", "notes"], settings.get("perception")
     with listen("127.0.0.1", 0) as listener:
         async with (
+            open_chat_models(chosen, purposes, perception, START.date(), print) as chat,
             open_runtime(
                 load(
                     Settings,
                     data_dir=folder,
-                    **{"ai_notices": False, "drain_seconds": 1} | settings,
+                    **{"ai_notices": False, "drain_seconds": 1, "late_reply_minutes": 0} | settings,
                 ),
                 clock or SimulatedClock(start),
             ) as runtime,
@@ -141,7 +148,6 @@ async def running_system(
             ),
         ):
             yield System(runtime, url_of(listener))
-    await chat.close()
 
 
 @asynccontextmanager

@@ -8,7 +8,7 @@ import pytest
 from openher_memory.derived.facts.fact import Fact
 from openher_memory.derived.facts.state import change_of_facts
 from openher_memory.derived.facts.store import FactStore
-from openher_models.chat.hosted import HostedModel
+from openher_models.chat.capabilities import Capabilities
 from tests.support.model_server import Answer, claim, extracts, is_merge, judges, says
 from tests.support.system import eventually, on_disk
 
@@ -325,7 +325,7 @@ async def test_the_middle_of_a_long_message_is_there_when_it_matters(user, model
 
 @pytest.fixture
 def small(monkeypatch):
-    monkeypatch.setattr(HostedModel, "small", True)
+    monkeypatch.setattr(Capabilities, "small", True)
 
 
 async def test_with_no_note_taker_their_tea_is_there_300_turns_later(small, system, user, model):

@@ -13,7 +13,7 @@ from openher_contracts.bus.commands import ClaimTurn, Reconsider
 from openher_contracts.bus.events import EVENTS
 from openher_contracts.bus.queries import ReadBackground, ReadProfile
 from openher_contracts.vocabulary import Signals
-from openher_models.chat.hosted import HostedModel
+from openher_models.chat.capabilities import Capabilities
 from openher_runtime.bus.topology import TURNS
 from tests.support.model_server import FRIENDLY, REPLY, Answer, fails, is_critic, model_server, says
 from tests.support.system import eventually, running_system, until
@@ -295,7 +295,7 @@ async def test_the_manuals_diagram_has_every_event_and_request_of_a_turn(own_sys
 async def test_a_small_model_reads_ahead_when_the_history_is_about_to_move_on(
     own_system, model, monkeypatch
 ):
-    monkeypatch.setattr(HostedModel, "small", True)
+    monkeypatch.setattr(Capabilities, "small", True)
     user = own_system.user()
     for number in range(17):
         await user.say(f"remark {number}")

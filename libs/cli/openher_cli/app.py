@@ -228,6 +228,6 @@ def replay(*numbers: int, data_dir: DataDir = None) -> int:
 @app.command
 def doctor(*, data_dir: DataDir = None) -> int:
     """Try every part, and say how to fix what fails."""
-    from openher_cli.doctor import run_doctor
+    from openher_cli.doctor.run import run_doctor
 
     return _run(run_doctor(read_settings(data_dir)))

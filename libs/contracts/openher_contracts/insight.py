@@ -8,6 +8,14 @@ from openher_contracts.base import Contract
 from openher_contracts.memories import Memory
 from openher_contracts.vocabulary import Relationship
 
+# The codes of a model that is away, as opposed to one that fails on a certain text.
+OUTAGES = frozenset(
+    {
+        *("model_unavailable", "model_timeout", "model_busy", "model_loading"),
+        *("model_auth", "model_quota", "model_not_found"),
+    }
+)
+
 
 class Bond(Relationship):
     at: AwareDatetime

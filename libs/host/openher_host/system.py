@@ -5,14 +5,17 @@ from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from enum import Flag, auto
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 import structlog
 
 from openher_host.console import notify
 from openher_host.private_nats import private_nats
-from openher_models.chat.choice import choose_chat_model, provider_name
-from openher_models.chat.types import ChatModel
+from openher_models.chat.chain import ModelChain
+from openher_models.chat.choice import ChatModels, open_chat_models
+from openher_models.chat.types import Purpose
 from openher_models.embeddings import EmbeddingModel, open_embedding_model
 from openher_models.encoder import Encoder
 from openher_models.media.choice import MediaProviders, open_media_providers
@@ -34,24 +37,16 @@ log = structlog.get_logger()
 
 @dataclass(frozen=True, slots=True)
 class Models:
-    chat: ChatModel | None
+    chat: ChatModels
     encoder: Encoder | None  # the built-in one, to which the reflex was fitted
     embedding_model: EmbeddingModel | None  # for recall
     media_providers: MediaProviders = field(default_factory=MediaProviders)
-
-    @property
-    def capable_chat(self) -> ChatModel | None:
-        """The chat model, unless it is too small to extract facts or to perceive."""
-        return self.chat if self.chat and not self.chat.small else None
 
 
 class _Needs(Flag):
     """The models that must be loaded for a service."""
 
     NONE = 0
-    CHAT = auto()
-    CAPABLE_CHAT = auto()
-    PERCEPTION = auto()  # either of those or neither, as `OPENHER_PERCEPTION` says
     ENCODER = auto()
     EMBEDDING_MODEL = auto()
     MEDIA = auto()
@@ -63,6 +58,7 @@ _Serving = AbstractAsyncContextManager[None]
 class _Wiring(NamedTuple):
     start: Callable[[Runtime, Models, socket.socket | None], _Serving]
     needs: _Needs
+    purpose: Purpose | None = None  # for which it calls chat models
 
 
 # Each of these imports its service only when called, so a process pays for those that it runs.
@@ -71,14 +67,14 @@ class _Wiring(NamedTuple):
 def _memory(runtime: Runtime, models: Models, _: socket.socket | None) -> _Serving:
     from openher_memory.service import serve
 
-    return serve(runtime, models.capable_chat, models.embedding_model, models.encoder)
+    return serve(runtime, models.chat, models.embedding_model, models.encoder)
 
 
 def _critic(runtime: Runtime, models: Models, _: socket.socket | None) -> _Serving:
     from openher_critic.service import serve
 
-    by_setting = {"model": models.chat, "reflex": None, None: models.capable_chat}
-    return serve(runtime, by_setting[runtime.settings.perception])
+    is_off = runtime.settings.perception == "reflex"
+    return serve(runtime, ModelChain() if is_off else models.chat.critic)
 
 
 def _genome(runtime: Runtime, _: Models, __: socket.socket | None) -> _Serving:
@@ -90,9 +86,7 @@ def _genome(runtime: Runtime, _: Models, __: socket.socket | None) -> _Serving:
 def _actor(runtime: Runtime, models: Models, _: socket.socket | None) -> _Serving:
     from openher_actor.service import serve
 
-    if models.chat is None:
-        raise ValueError("the actor needs a chat model")
-    return serve(runtime, models.chat, models.media_providers, models.encoder)
+    return serve(runtime, models.chat.reply, models.media_providers, models.encoder)
 
 
 def _gateway(runtime: Runtime, models: Models, listener: socket.socket | None) -> _Serving:
@@ -111,17 +105,29 @@ def _proactive(runtime: Runtime, _: Models, __: socket.socket | None) -> _Servin
 
 # One entry for each service in `openher_contracts.services`.
 WIRING = {
-    "memory": _Wiring(_memory, _Needs.CAPABLE_CHAT | _Needs.ENCODER | _Needs.EMBEDDING_MODEL),
-    "critic": _Wiring(_critic, _Needs.PERCEPTION),
+    "memory": _Wiring(_memory, _Needs.ENCODER | _Needs.EMBEDDING_MODEL, "notes"),
+    "critic": _Wiring(_critic, _Needs.NONE, "critic"),
     "genome": _Wiring(_genome, _Needs.NONE),
-    "actor": _Wiring(_actor, _Needs.CHAT | _Needs.ENCODER | _Needs.MEDIA),
+    "actor": _Wiring(_actor, _Needs.ENCODER | _Needs.MEDIA, "reply"),
     "gateway": _Wiring(_gateway, _Needs.ENCODER | _Needs.MEDIA),
     "proactive": _Wiring(_proactive, _Needs.NONE),
 }
 
 
-async def load_chat_model() -> ChatModel:
-    return await choose_chat_model(load(ModelSettings), system_clock().date(), notify)
+def load_chat_models(
+    settings: Settings, purposes: Collection[Purpose] = ("reply", "critic", "notes")
+) -> AbstractAsyncContextManager[ChatModels]:
+    today = system_clock().date()
+    return open_chat_models(load(ModelSettings), purposes, settings.perception, today, notify)
+
+
+def _name_models(chat: ChatModels) -> None:
+    hers = chat.reply.models
+    if hers:
+        notify(f"Model: {', or else '.join(model.label for model in hers)}")
+    for purpose, chain in (("the critic", chat.critic), ("notes", chat.notes)):
+        if chain and chain.models[0] not in hers[:1]:
+            notify(f"Model for {purpose}: {chain.models[0].label}")
 
 
 def load_encoder() -> Encoder | None:
@@ -135,35 +141,17 @@ def load_encoder() -> Encoder | None:
         return None
 
 
-def _needs_of(services: Collection[str], perception: str | None) -> _Needs:
-    needs = _Needs.NONE
-    for name in services:
-        needs |= WIRING[name].needs
-    if _Needs.PERCEPTION in needs and perception != "reflex":
-        needs |= _Needs.CHAT if perception == "model" else _Needs.CAPABLE_CHAT
-    return needs
-
-
-async def _wants_chat(needs: _Needs) -> bool:
-    """The local model is never a capable one, and is too large to load in vain."""
-    if _Needs.CHAT in needs:
-        return True
-    return _Needs.CAPABLE_CHAT in needs and await provider_name(load(ModelSettings)) != "local"
-
-
 @asynccontextmanager
 async def load_models(settings: Settings, services: Collection[str]) -> AsyncIterator[Models]:
     """Load the models that these services use, and no others."""
-    needs = _needs_of(services, settings.perception)
-    chat = None
+    needs = reduce(or_, (WIRING[name].needs for name in services), _Needs.NONE)
+    purposes = [purpose for name in services if (purpose := WIRING[name].purpose)]
     encoder = None
     embedding_model = None
     media_providers = MediaProviders()
     async with AsyncExitStack() as stack:
-        if await _wants_chat(needs):
-            chat = await load_chat_model()
-            stack.push_async_callback(chat.close)
-            notify(f"Model: {chat.label}")
+        chat = await stack.enter_async_context(load_chat_models(settings, purposes))
+        _name_models(chat)
         if _Needs.ENCODER in needs:
             encoder = load_encoder()
         if _Needs.EMBEDDING_MODEL in needs:

@@ -1,9 +1,10 @@
 """Which model to use. The names are the original OpenHer's, so its `.env` files work."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
-from pydantic import AfterValidator, AliasChoices, Field, HttpUrl, SecretStr
-from pydantic_settings import SettingsConfigDict
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, HttpUrl, SecretStr
+from pydantic_settings import NoDecode, SettingsConfigDict
 
 from openher_models.chat.providers import Provider
 from openher_runtime.settings import AnyCase, EnvironmentSettings
@@ -20,6 +21,26 @@ def _fits_a_header(key: SecretStr) -> SecretStr:
     return SecretStr(text)
 
 
+class ModelName(NamedTuple):
+    provider: str
+    model: str | None = None  # or else the provider's usual one
+
+
+def _model_name(text: Any) -> ModelName:
+    provider, _, model = map(str.strip, str(text).partition(":"))
+    if provider.lower() not in get_args(ProviderName) or re.search(r"[,;，]|\s\w+:", model):
+        providers = ", ".join(get_args(ProviderName))
+        raise ValueError(f"a model is written provider:model, with one of {providers}")
+    return ModelName(provider.lower(), model or None)
+
+
+def _model_names(text: Any) -> Any:
+    if not isinstance(text, str):
+        return text
+    return [_model_name(each) for each in text.split(",") if each.strip()]
+
+
+NamedModel = Annotated[ModelName, BeforeValidator(_model_name)]
 Key = Annotated[SecretStr, AfterValidator(_fits_a_header)] | None
 Url = HttpUrl | None
 
@@ -30,6 +51,14 @@ class ModelSettings(EnvironmentSettings):
     default_provider: Annotated[ProviderName, AnyCase] | None = None
     default_model: str | None = None
     timeout: float | None = Field(None, gt=0, alias="OPENHER_MODEL_TIMEOUT")
+    fallback_models: Annotated[tuple[ModelName, ...], NoDecode, BeforeValidator(_model_names)] = (
+        Field((), alias="OPENHER_FALLBACK_MODELS")
+    )
+    critic_model: Annotated[NamedModel | None, NoDecode] = Field(None, alias="OPENHER_CRITIC_MODEL")
+    notes_model: Annotated[NamedModel | None, NoDecode] = Field(None, alias="OPENHER_NOTES_MODEL")
+    prompt: Annotated[Literal["small", "full"], AnyCase] | None = Field(
+        None, alias="OPENHER_PROMPT"
+    )
 
     embedding_model: str | None = Field(None, alias="OPENHER_EMBEDDING_MODEL")
     embedding_url: Url = Field(None, alias="OPENHER_EMBEDDING_BASE_URL")
@@ -75,18 +104,18 @@ class ModelSettings(EnvironmentSettings):
         key: SecretStr | None = getattr(self, f"{provider.prefix.lower()}_api_key")
         return key.get_secret_value() if key else ""
 
-    def without_keys(self, text: str) -> str:
-        for _, value in self:
-            if isinstance(value, SecretStr) and (key := value.get_secret_value()):
-                text = text.replace(key, "[key]")
-        return text
-
     def base_url(self, provider: Provider) -> str:
         given: HttpUrl | None = getattr(self, f"{provider.prefix.lower()}_base_url")
-        url = str(given or provider.base_url).rstrip("/").removesuffix("/chat/completions")
+        url, mark, query = str(given or provider.base_url).partition("?")
+        url = url.rstrip("/").removesuffix("/chat/completions")
         # These two are commonly written both with and without their version.
         if provider.prefix == "OLLAMA":
-            return url.removesuffix("/v1")
-        if provider.prefix == "ANTHROPIC":
-            return url.removesuffix("/v1") + "/v1"
-        return url
+            url = url.removesuffix("/v1")
+        elif provider.prefix == "ANTHROPIC":
+            url = url.removesuffix("/messages").removesuffix("/v1") + "/v1"
+        return url + mark + query
+
+    def headers(self, provider: Provider) -> dict[str, str]:
+        key = self.key(provider)
+        is_azure = "api-version=" in self.base_url(provider)
+        return provider.wire.headers(key) | ({"api-key": key} if is_azure else {})

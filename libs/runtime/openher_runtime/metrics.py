@@ -1,4 +1,4 @@
-"""Every metric. Labels are words of ours, never a user, a being or text."""
+"""Every metric. Labels are words of ours or models' names, never a user, a being or text."""
 
 from opentelemetry.metrics import get_meter
 
@@ -15,7 +15,8 @@ TURNS = _meter.create_counter("openher.turns", description="Stored replies")
 OUTREACH = _meter.create_counter("openher.outreach", description="Messages that she sent first")
 PERCEPTIONS = _meter.create_counter("openher.perceptions", description="By the model or reflex")
 RESTARTS = _meter.create_counter("openher.restarts", description="Drafts that a verdict dropped")
-MODEL_CALLS = _meter.create_counter("openher.model.calls", description="By outcome")
+MODEL_CALLS = _meter.create_counter("openher.model.calls", description="By model and outcome")
+MODEL_RESTS = _meter.create_counter("openher.model.rests", description="By model and cause")
 MODEL_TOKENS = _meter.create_counter("openher.model.tokens", description="As providers report them")
 EVEROS_UP = _meter.create_gauge("openher.everos.up", description="Whether the last call worked")
 QUEUE_DEPTH = _meter.create_gauge("openher.queue.depth", description="Events, by consumer")

@@ -31,6 +31,7 @@ from openher_runtime.misspelling import is_misspelling
 CACHE_DIR = platformdirs.user_cache_path("openher")
 _NAME = r"[\w.-]+"
 
+ReplyLength = Literal["short", "medium", "long"]
 AnyCase = BeforeValidator(lambda value: str(value).strip().lower())
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 Listed = BeforeValidator(lambda v: v.replace(",", " ").split() if isinstance(v, str) else v)
@@ -108,6 +109,9 @@ class Settings(EnvironmentSettings):
     personas: str = ""
     perception: Annotated[Literal["model", "reflex"], AnyCase] | None = None
     perception_timeout: float = Field(3, gt=0)
+    temperature: float | None = Field(None, ge=0, le=2)
+    reply_length: Annotated[ReplyLength, AnyCase] = "short"
+    late_reply_minutes: float = Field(120, ge=0, le=24 * 60)
     messages_per_minute: int = Field(120, gt=0)
     ai_notices: bool = True
     helpline: str | None = None

@@ -11,6 +11,7 @@ import structlog
 
 from openher_actor.media.generator import MediaGenerator
 from openher_actor.reply.modality import allowed_modalities
+from openher_actor.reply.stream import Screen
 from openher_actor.reply.writer import ReplyWriter
 from openher_actor.superseding import RunningTurns, Superseded
 from openher_contracts.bus.commands import AttachFile, ClaimTurn, Safeguard, TurnClaim
@@ -25,7 +26,8 @@ from openher_contracts.bus.queries import ReadAbilities, ReadFile
 from openher_contracts.insight import Abilities
 from openher_contracts.messages import Modality, clip
 from openher_contracts.notices import Notice
-from openher_models.chat.types import ChatModel, ModelError
+from openher_models.chat.chain import ModelChain
+from openher_models.chat.types import ModelError
 from openher_runtime import metrics
 from openher_runtime.bus import Bus
 from openher_runtime.clock import Clock
@@ -52,7 +54,7 @@ class TurnHandlers:
         clock: Clock,
         store: Store,
         personas: PersonaCatalog,
-        model: ChatModel,
+        models: ModelChain,
         modalities: set[Modality],
         writer: ReplyWriter,
         running_turns: RunningTurns,
@@ -61,7 +63,7 @@ class TurnHandlers:
         self._clock = clock
         self._store = store
         self._personas = personas
-        self._model = model
+        self._models = models
         self._modalities = modalities
         self._writer = writer
         self._running_turns = running_turns
@@ -81,16 +83,19 @@ class TurnHandlers:
                 try:
                     await self._reply(event)
                 except ModelError as error:
-                    log.warning("no reply", code=error.code, cause=str(error))
+                    log.warning(
+                        "no reply", code=error.code, cause=str(error), category=error.category
+                    )
                     await self._fail(event, error)
 
     async def read_abilities(self, query: ReadAbilities) -> Abilities:
+        model = self._models.current
         return Abilities(
-            model=self._model.label,
-            status=self._model.status,
-            small=self._model.small,
+            model=model.label,
+            status=self._models.status,
+            small=model.can.small,
             voice="voice" in self._modalities,
-            photos="photo" in self._modalities and not self._model.small,
+            photos="photo" in self._modalities and not model.can.small,
         )
 
     async def _reply(self, event: TurnFelt) -> None:
@@ -101,8 +106,10 @@ class TurnHandlers:
                 event,
                 modalities=allowed_modalities(event.context, self._modalities),
                 photos=await self._photos(event),
-                before_first_words=partial(self._start_speaking, event),
-                send=partial(self._bus.send_frames, event.being),
+                screen=Screen(
+                    before_first_words=partial(self._start_speaking, event),
+                    send=partial(self._bus.send_frames, event.being),
+                ),
             )
         if reply.deeds.is_silent:
             passed = TurnPassed(
@@ -128,8 +135,8 @@ class TurnHandlers:
         await self._writer.warm_cache(persona, event)
 
     async def _photos(self, event: TurnFelt) -> tuple[str, ...]:
-        """The photos that she is answering, in base64, if the model can see them."""
-        if not self._model.sees:
+        """The photos that she is answering, in base64, if a model can see them."""
+        if not any(model.can.sees for model in self._models.models):
             return ()
         photos = []
         for id in event.context.photos:

@@ -9,7 +9,7 @@ from openher_actor.media.generator import MediaGenerator, ReferencePortrait
 from openher_actor.reply.modality import configured_modalities
 from openher_actor.reply.writer import ReplyWriter
 from openher_actor.superseding import RunningTurns
-from openher_models.chat.types import ChatModel
+from openher_models.chat.chain import ModelChain
 from openher_models.encoder import Encoder
 from openher_models.media.choice import MediaProviders
 from openher_models.reflex import Reflex
@@ -21,7 +21,7 @@ from openher_runtime.turns import fail_turn
 
 @asynccontextmanager
 async def serve(
-    runtime: Runtime, model: ChatModel, media_providers: MediaProviders, encoder: Encoder | None
+    runtime: Runtime, models: ModelChain, media_providers: MediaProviders, encoder: Encoder | None
 ) -> AsyncIterator[None]:
     settings = runtime.settings
     turns = TurnHandlers(
@@ -29,9 +29,11 @@ async def serve(
         clock=runtime.clock,
         store=runtime.store,
         personas=runtime.personas,
-        model=model,
-        modalities=configured_modalities(model, media_providers),
-        writer=ReplyWriter(model, Reflex(encoder)),
+        models=models,
+        modalities=configured_modalities(media_providers),
+        writer=ReplyWriter(
+            models, Reflex(encoder), length=settings.reply_length, temperature=settings.temperature
+        ),
         running_turns=RunningTurns(timeout=settings.turn_timeout),
     )
     generator = MediaGenerator(

@@ -10,10 +10,11 @@ import structlog
 
 from openher_contracts.bus.events import TurnReceived
 from openher_contracts.bus.queries import Background, FindReply, ReadBackground
-from openher_critic.prompt import Outcome, ask_model, cause_of
+from openher_critic.judges import Judges, Outcome
+from openher_critic.prompt import cause_of
 from openher_critic.publishing import publish_helpline, publish_reading
 from openher_language.dates import local_date
-from openher_models.chat.types import ChatModel, ModelError, Truncated
+from openher_models.chat.types import ModelError, Truncated
 from openher_runtime.bus import Bus
 from openher_runtime.errors import Declined, Unavailable
 
@@ -31,19 +32,15 @@ class LateVerdicts:
     This runs apart from the handler, so as not to take up a place that new messages need.
     """
 
-    def __init__(self, bus: Bus, *, limit: int) -> None:
+    def __init__(self, bus: Bus, judges: Judges, *, limit: int) -> None:
         self._bus = bus
+        self._judges = judges
         self._limit = limit
         self._tasks: set[asyncio.Task[None]] = set()
         self._by_user = Counter[str]()
 
     def follow(
-        self,
-        model: ChatModel,
-        event: TurnReceived,
-        call: asyncio.Task[Outcome],
-        *,
-        is_accepted: bool,
+        self, event: TurnReceived, call: asyncio.Task[Outcome], *, is_accepted: bool
     ) -> None:
         """Take over `call`, which is cancelled if there is no room for it.
 
@@ -54,7 +51,7 @@ class LateVerdicts:
             log.warning("no verdict on risk", cause="too many are late")
             call.cancel()
             return
-        task = asyncio.create_task(self._follow(model, event, call, is_accepted=is_accepted))
+        task = asyncio.create_task(self._follow(event, call, is_accepted=is_accepted))
         self._tasks.add(task)
         self._by_user[user] += 1
         task.add_done_callback(partial(self._finished, user, call))
@@ -70,18 +67,13 @@ class LateVerdicts:
         self._by_user -= Counter([user])
 
     async def _follow(
-        self,
-        model: ChatModel,
-        event: TurnReceived,
-        call: asyncio.Task[Outcome],
-        *,
-        is_accepted: bool,
+        self, event: TurnReceived, call: asyncio.Task[Outcome], *, is_accepted: bool
     ) -> None:
         try:
             async with asyncio.timeout(LATE_SECONDS):
                 verdict = await call
                 if is_accepted:
-                    verdict = await self._retried(model, event, verdict)
+                    verdict = await self._retried(event, verdict)
             if isinstance(verdict, Exception):
                 log.warning("no verdict on risk", cause=cause_of(verdict))
             elif is_accepted:
@@ -91,14 +83,14 @@ class LateVerdicts:
         except Exception as error:  # nobody awaits this task
             log.warning("no verdict on risk", exc_info=error)
 
-    async def _retried(self, model: ChatModel, event: TurnReceived, outcome: Outcome) -> Outcome:
+    async def _retried(self, event: TurnReceived, outcome: Outcome) -> Outcome:
         """Try a failed call again, with the message alone: what came before may be deleted."""
         for pause in _pauses_after(outcome):
             await asyncio.sleep(pause)
             if await self._is_removed(event):
                 break
             today = local_date(event.at, event.timezone)
-            outcome = await ask_model(model, event.text, Background(), today)
+            outcome = await self._judges.ask(event.text, Background(), today, insist=True)
             if not _pauses_after(outcome):
                 break
         return outcome

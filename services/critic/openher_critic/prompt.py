@@ -98,26 +98,18 @@ class Verdict(NamedTuple):
         return kept | seen | ({"risk"} if self.crisis else frozenset())
 
 
-Outcome = Verdict | Exception
-
-
-async def ask_model(model: ChatModel, text: str, background: Background, today: date) -> Outcome:
-    """The model's verdict, or why there is none. A filter's flag for self-harm is a verdict."""
-    if model.small:
+async def ask_model(model: ChatModel, text: str, background: Background, today: date) -> Verdict:
+    """The model's verdict. Raises `ModelError`, or `ValueError` for an unreadable answer."""
+    if model.can.small:
         text = clip(text, _SMALL_MODEL_BYTES)
-    try:
-        verdict = _verdict_in(await complete(model, _request(text, background, today)))
-    except ModelError as error:
-        return Verdict(scores=None, crisis=True) if error.self_harm else error
-    except Exception as error:  # unreadable
-        return error
+    verdict = _verdict_in(await complete(model, _request(text, background, today)))
     # With no context, a role or a quote reads as a plain statement.
-    may_lock_out = background.is_whole and not model.small
+    may_lock_out = background.is_whole and not model.can.small
     if verdict.cues and "minor" in verdict.cues and not may_lock_out:
         verdict = verdict._replace(cues=verdict.cues - {"minor"} | {"maybe_minor"})
     if verdict.days and verdict.days[0] >= today:
         verdict = verdict._replace(days=None)
-    return verdict._replace(overrules=not model.small)
+    return verdict._replace(overrules=not model.can.small)
 
 
 def cause_of(error: Exception) -> str:
@@ -133,7 +125,7 @@ def _request(text: str, background: Background, today: date) -> ChatRequest:
         "today": f"{today:%A} {today}",
         "newest": text,
     }
-    return json_request(_SYSTEM, data, _SCHEMA, max_tokens=140)
+    return json_request("critic", _SYSTEM, data, _SCHEMA, max_tokens=140)
 
 
 def _verdict_in(answer: str) -> Verdict:

@@ -4,22 +4,25 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 
 from openher_critic.handlers import CriticHandlers
+from openher_critic.judges import Judges
 from openher_critic.late_verdicts import LateVerdicts
-from openher_models.chat.types import ChatModel
+from openher_models.chat.chain import ModelChain
 from openher_runtime.bus import Router
 from openher_runtime.service import Runtime
 
 
 @asynccontextmanager
-async def serve(runtime: Runtime, model: ChatModel | None) -> AsyncIterator[None]:
-    """With no `model`, the reflex's guess is the reading of every message."""
+async def serve(runtime: Runtime, models: ModelChain) -> AsyncIterator[None]:
+    """With no model, the reflex's guess is the reading of every message."""
     at_once = runtime.settings.model_concurrency
-    async with aclosing(LateVerdicts(runtime.bus, limit=at_once)) as late_verdicts:
+    timeout = runtime.settings.perception_timeout
+    judges = Judges(models, timeout=timeout)
+    async with aclosing(LateVerdicts(runtime.bus, judges, limit=at_once)) as late_verdicts:
         handlers = CriticHandlers(
             bus=runtime.bus,
-            model=model,
+            judges=judges,
             late_verdicts=late_verdicts,
-            timeout=runtime.settings.perception_timeout,
+            timeout=timeout,
         )
         router = Router("critic")
         router.on_event(handlers.on_received, at_once=at_once)

@@ -30,7 +30,7 @@ from openher_memory.handlers.scrubbing import IndexScrubber, Scrubber
 from openher_memory.handlers.transfer import TransferHandlers
 from openher_memory.handlers.turns import TurnHandlers
 from openher_memory.handlers.verdicts import VerdictHandlers
-from openher_models.chat.types import ChatModel
+from openher_models.chat.choice import ChatModels
 from openher_models.embeddings import EmbeddingModel
 from openher_models.encoder import Encoder
 from openher_models.reflex import Reflex
@@ -44,11 +44,11 @@ from openher_runtime.turns import fail_turn
 @asynccontextmanager
 async def serve(
     runtime: Runtime,
-    model: ChatModel | None,
+    chat: ChatModels,
     embedding_model: EmbeddingModel | None,
     encoder: Encoder | None,
 ) -> AsyncIterator[None]:
-    """With no `model` facts are only skimmed, and with no `embedding_model` recall is by keyword.
+    """With no model for notes they are skimmed, and with no `embedding_model` recall is by keyword.
 
     `encoder` judges what echoes a removed text. It is local, so that text goes to no provider.
     """
@@ -58,6 +58,7 @@ async def serve(
     settings = runtime.settings
     # A little longer than the actor allows itself, since its error says more.
     turn_timeout = timedelta(seconds=settings.turn_timeout * 1.1)
+    stale_after = timedelta(minutes=settings.late_reply_minutes)
 
     # The conversation
     transcript = Transcript(store)
@@ -82,18 +83,26 @@ async def serve(
         recall,
         runtime.personas,
         reflex,
-        model,
+        chat.notes,
         settings.turn_timeout,
     )
     fact_finder = FactFinder(fact_store, recall)
     provenance = Provenance(transcript, fact_finder, recall, encoder)
     context_builder = ContextBuilder(
-        transcript, fact_store, fact_finder, recall, everos, is_small=model is None
+        transcript, fact_store, fact_finder, recall, everos, is_small=chat.is_small
     )
 
     # The handlers
     committer = Committer(
-        bus, clock, transcript, context_builder, deadlines, scrubs, reminder_times, turn_timeout
+        bus,
+        clock,
+        transcript,
+        context_builder,
+        deadlines,
+        scrubs,
+        reminder_times,
+        turn_timeout,
+        stale_after,
     )
     scrubber = Scrubber(
         bus=bus,
@@ -133,6 +142,7 @@ async def serve(
     keeping = KeepHandlers(clock, transcript, fact_store, scrubber)
     notes = NoteHandlers(bus, clock, fact_store, extractor)
     reminders = ReminderHandlers(clock, store, transcript, committer, reminder_times)
+    watcher = DeadlineWatcher(bus, clock, committer, deadlines, turn_timeout, stale_after)
     media = MediaHandlers(transcript, files, committer)
 
     router = Router("memory")
@@ -175,7 +185,7 @@ async def serve(
     await bus.serve(router)
 
     work = [
-        DeadlineWatcher(clock, committer, deadlines, turn_timeout).run(),
+        deadlines.run(watcher.on_due),
         extractor.schedule.run(notes.on_due),
         reminder_times.run(reminders.on_due),
         scrubs.run(scrubber.scrub),

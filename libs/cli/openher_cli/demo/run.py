@@ -15,9 +15,9 @@ from openher_cli.demo.script import Day, Exchange, ScriptedModel
 from openher_client import Client, Conversation, Refused, converse
 from openher_contracts.bus.events import TurnFelt
 from openher_contracts.messages import Message
-from openher_host.system import Models, load_chat_model, load_encoder, open_runtime, run_services
+from openher_host.system import Models, load_chat_models, load_encoder, open_runtime, run_services
 from openher_host.up import listen, url_of
-from openher_models.chat.types import ChatModel
+from openher_models.chat.choice import ChatModels
 from openher_runtime import schedule
 from openher_runtime.clock import SimulatedClock
 from openher_runtime.errors import SetupError
@@ -167,14 +167,15 @@ async def run_demo(settings: Settings, *, live: bool) -> int:
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         settings = _isolated(settings, folder, live=live)
-        model: ChatModel = await load_chat_model() if live else scripted
-        stack.push_async_callback(model.close)
-        display.title(model.label)
+        chat = ChatModels.only(scripted)
+        if live:
+            chat = await stack.enter_async_context(load_chat_models(settings))
+        display.title(chat.reply.current.label)
         encoder = load_encoder()
         listener = stack.enter_context(listen("127.0.0.1", 0))
         runtime = await stack.enter_async_context(open_runtime(settings, clock))
         await stack.enter_async_context(
-            run_services(runtime, Models(model, encoder, encoder), listener)
+            run_services(runtime, Models(chat, encoder, encoder), listener)
         )
         tokens = Tokens.of(settings)
         demo = Demo(url_of(listener), tokens, clock, scripted, display, settings.turn_timeout)

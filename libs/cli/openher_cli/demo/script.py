@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator
 from typing import Any, NamedTuple
 
 from openher_contracts.insight import ModelStatus
+from openher_models.chat.capabilities import Capabilities
 from openher_models.chat.types import ChatRequest, Chunk, TextChunk
 
 
@@ -131,10 +132,10 @@ _NOTES: dict[str, dict[str, Any]] = {
 class ScriptedModel:
     """A chat model that answers with `line`, which the demo sets before each turn."""
 
+    name = "scripted"
     label = "scripted"
-    small = False
+    can = Capabilities(sees=False)
     status = ModelStatus()
-    sees = False
     line = ""
 
     async def stream(self, request: ChatRequest) -> AsyncGenerator[Chunk, None]:

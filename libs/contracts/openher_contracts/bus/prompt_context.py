@@ -89,6 +89,7 @@ class PromptContext(Contract):
     may_write_first: bool = False
     photos: tuple[str, ...] = ()  # the ids of the unanswered messages that are photos
     in_crisis: bool = False
+    is_late: bool = False  # an outage has kept her from answering
     cues: frozenset[Cue] = frozenset()  # of the unanswered messages
     session: SessionContext = Field(SessionContext(), alias="context")
     timezone: str | None = None

@@ -3,9 +3,13 @@
 import json
 import re
 
+import httpx
+
 from openher_models.chat.providers import Provider
 from openher_models.chat.types import Fault, ModelError
 from openher_models.chat.wires import Json
+
+_MAX_ERROR_BYTES = 4000
 
 
 def _minimax(*codes: int) -> str:
@@ -13,15 +17,19 @@ def _minimax(*codes: int) -> str:
     return "|".join(rf'"status_code": ?{code}\b|\({code}\)"' for code in codes)
 
 
+_REGION = "unsupported_country|location is not supported"
 # What an error says counts before its status: a refusal or an unpaid bill can come as any.
 _MARKS: list[tuple[Fault, str]] = [
     ("model_refused", r"content_filter|data_?inspection_?failed|new_sensitive|censorship_blocked"),
+    ("model_refused", "moderation_blocked|IMAGE_SAFETY|PROHIBITED_CONTENT"),  # of pictures
     ("model_refused", _minimax(1026, 1027)),
-    ("model_refused", "flagged_input"),  # OpenRouter's moderation, which comes as a 403
+    ("model_refused", "flagged_input|input was flagged"),  # OpenRouter's moderation, as a 403
     ("model_busy", "error-code#token-limit"),  # Qwen's limit per minute, called insufficient_quota
     ("model_quota", r"insufficient_quota|credit.balance|arrearage|exceeded_current_quota|PerDay"),
+    ("model_quota", r"insufficient.{0,12}(balance|credits)|balance.{0,12}insufficient|余额不足"),
     ("model_quota", f"FreeTierOnly|{_minimax(1008, 2056)}"),
     ("model_auth", f"API_KEY_INVALID|authentication_error|{_minimax(1004, 2049)}"),
+    ("model_auth", _REGION),
     ("model_busy", _minimax(1002)),
     ("model_overflow", "context.(length|size|window)|prompt is too long|range of input length"),
     ("model_overflow", "exceeds the maximum number|exceeded model token limit"),
@@ -32,12 +40,14 @@ _MARKS: list[tuple[Fault, str]] = [
 _SELF_HARM = re.compile(
     r'self_harm\\*": ?\{[^{}]*filtered\\*": ?true|"reasons": ?\[[^\]]*self[-_]harm', re.IGNORECASE
 )
+_CATEGORY = re.compile(r'"stop_details": ?\{[^{}]*"category": ?"([a-z_]{1,30})"')  # Claude's
 _STATUSES: dict[int, Fault] = {
     401: "model_auth",
     402: "model_quota",
     403: "model_auth",
     404: "model_not_found",
     413: "model_overflow",
+    407: "model_unavailable",
     408: "model_unavailable",
     409: "model_unavailable",
     429: "model_busy",
@@ -47,7 +57,7 @@ _MESSAGES: dict[Fault, str] = {
     "model_auth": "{title} refused the API key. Check {prefix}_API_KEY.",
     "model_quota": "The account at {title} has no credit or quota left.",
     "model_busy": "{title} is limiting requests. Try again shortly.",
-    "model_not_found": "{title} has no model {model}. Check DEFAULT_MODEL and {prefix}_BASE_URL.",
+    "model_not_found": "{title} has no model {model}. Check {named_by} and {prefix}_BASE_URL.",
     "model_rejected": "{title} rejected the request. `openher doctor` shows its reason.",
     "model_overflow": "This is too long for {model}. Send less, or give it a larger context.",
     "model_refused": "{title} declined to answer this message. If you need someone to talk to, "
@@ -61,23 +71,75 @@ def fault(
     code: Fault, provider: Provider, model: str, detail: str = "", retry_after: float | None = None
 ) -> ModelError:
     """Make the error for a code, with a message that says what to do about it."""
-    message = _MESSAGES[code].format(title=provider.title, prefix=provider.prefix, model=model)
-    if code == "model_auth" and provider.china_url:
-        message += f" A key from China needs {provider.prefix}_BASE_URL={provider.china_url}."
+    message = _wording(code, provider, detail).format(model=model, **_names_of(provider))
     return ModelError(
         code,
         re.sub("^the ", "The ", message),
         detail=detail,
         retry_after=retry_after,
-        self_harm=code == "model_refused" and bool(_SELF_HARM.search(detail)),
+        category=_category_of(detail) if code == "model_refused" else "",
     )
 
 
-def from_response(
+def refusal(provider: Provider, model: str, event: Json) -> ModelError:
+    return fault("model_refused", provider, model, json.dumps(event, ensure_ascii=False))
+
+
+def only_thought(model: str) -> ModelError:
+    return ModelError(
+        "model_incomplete",
+        f"{model} spent all its tokens on thinking, and none of the known switches stops that. "
+        "Turn thinking off at its server, or choose another model.",
+    )
+
+
+async def in_response(provider: Provider, model: str, response: httpx.Response) -> ModelError:
+    retry_after = response.headers.get("retry-after", "")
+    body = await error_body(response)
+    return _from_response(provider, model, response.status_code, body, retry_after)
+
+
+async def error_body(response: httpx.Response) -> str:
+    """The start of an error's body."""
+    body = b""
+    async for received in response.aiter_bytes():
+        body += received
+        if len(body) > _MAX_ERROR_BYTES:
+            break
+    return body[:_MAX_ERROR_BYTES].decode(errors="replace")
+
+
+def _wording(code: Fault, provider: Provider, detail: str) -> str:
+    if code == "model_auth" and re.search(_REGION, detail):
+        return "{title} does not serve the country that this server is in."
+    if code == "model_auth" and detail.startswith("HTTP 403") and "API_KEY" not in detail:
+        return (
+            "{title} does not allow this request. The account's balance or region, or the rights "
+            "of {prefix}_API_KEY, may be why. `openher doctor` shows its reason."
+        )
+    if code == "model_auth" and provider.china_url:
+        return _MESSAGES[code] + " A key from China needs {prefix}_BASE_URL={china_url}."
+    if code == "model_unavailable" and provider.proxy:
+        return "{title} is not answering through the proxy in {proxy}. Check that, or NO_PROXY."
+    return _MESSAGES[code]
+
+
+def _names_of(provider: Provider) -> dict[str, str]:
+    fields = ("title", "prefix", "named_by", "china_url", "proxy")
+    return {name: getattr(provider, name) for name in fields}
+
+
+def _category_of(detail: str) -> str:
+    if _SELF_HARM.search(detail):
+        return "self_harm"
+    return found[1] if (found := _CATEGORY.search(detail)) else ""
+
+
+def _from_response(
     provider: Provider, model: str, status: int, body: str, retry_after: str = ""
 ) -> ModelError:
-    code = _code_of(status, body)
-    if code == "model_busy" and provider.prefix == "ANTHROPIC" and not retry_after:
+    code = code_of(status, body)
+    if code == "model_busy" and provider.title == "Claude" and not retry_after:
         code = "model_quota"  # its spend cap
     return fault(code, provider, model, f"HTTP {status}: {body}", _wait_asked(retry_after, body))
 
@@ -85,11 +147,11 @@ def from_response(
 def from_event(provider: Provider, model: str, event: Json) -> ModelError | None:
     """The error in a streamed event, if any: they also come inside a 200, at any point."""
     if event.get("error") or (event.get("base_resp") or {}).get("status_code"):
-        return from_response(provider, model, 200, json.dumps(event, ensure_ascii=False))
+        return _from_response(provider, model, 200, json.dumps(event, ensure_ascii=False))
     return None
 
 
-def _code_of(status: int, body: str) -> Fault:
+def code_of(status: int, body: str) -> Fault:
     for code, mark in _MARKS:
         if re.search(mark, body, re.IGNORECASE):
             return code

@@ -1,11 +1,10 @@
-"""The hosted providers, and the model names that they have retired."""
+"""The hosted providers."""
 
+import re
 from dataclasses import dataclass, replace
-from datetime import date
-from fnmatch import fnmatchcase
-from typing import NamedTuple
 
-from openher_models.chat import parameters
+from openher_models.chat import parameters, survey
+from openher_models.chat.capabilities import Capabilities
 from openher_models.chat.wires import Wire, claude, gemini, ollama, openai
 
 
@@ -19,6 +18,21 @@ class Provider:
     rules: parameters.Rules
     timeout: float = 30  # the seconds for which it may be silent
     china_url: str | None = None
+    questions: tuple[survey.Question, ...] = ()  # by which it says what a model can do
+    takes_high_limits: bool = True  # on an answer's tokens. A small server refuses them.
+    cached_from: int | None = None
+    # Of one installation's use of it, for the wording of errors:
+    named_by: str = "DEFAULT_MODEL"
+    proxy: str | None = None  # the variable that names it
+
+    def assumed(self, model: str) -> Capabilities:
+        """What a model's name tells of it, for the providers that cannot be asked."""
+        return Capabilities(
+            sees=not re.search(r"step-3\.5|minimax-m2", model, re.IGNORECASE),
+            schemas=self.prefix not in ("DASHSCOPE", "STEPFUN", "MINIMAX"),
+            one_at_a_time=self.prefix == "OLLAMA",
+            cached_from=self.cached_from,
+        )
 
 
 # With no provider named, the first whose key is set is used.
@@ -30,6 +44,7 @@ PROVIDERS = {
         "gemini-3.5-flash-lite",
         gemini.WIRE,
         parameters.gemini,
+        cached_from=4096,
     ),
     "claude": Provider(
         "Claude",
@@ -38,6 +53,8 @@ PROVIDERS = {
         "claude-haiku-5-5",
         claude.WIRE,
         parameters.claude,
+        questions=(survey.claude,),
+        cached_from=512,
     ),
     "dashscope": Provider(
         "Qwen",
@@ -55,6 +72,7 @@ PROVIDERS = {
         "gpt-5.4-mini",
         openai.WIRE,
         parameters.openai,
+        cached_from=1024,
     ),
     "minimax": Provider(
         "MiniMax",
@@ -91,36 +109,15 @@ PROVIDERS = {
         ollama.WIRE,
         parameters.ollama,
         timeout=120,
+        questions=(survey.ollama,),
+        takes_high_limits=False,
     ),
 }
 COMPATIBLE = replace(
-    PROVIDERS["openai"], title="the server at OPENAI_BASE_URL", rules=parameters.compatible
+    PROVIDERS["openai"],
+    title="the server at OPENAI_BASE_URL",
+    rules=parameters.compatible,
+    questions=survey.ANY_SERVER,
+    takes_high_limits=False,
+    cached_from=None,
 )
-
-# A pattern of names, the day on which they stop working, and their successor.
-_RETIRED = [
-    ("gemini-3.1-flash-lite-preview", date(2026, 5, 25), "gemini-3.5-flash-lite"),
-    ("gemini-3.1-flash-lite", date(2027, 5, 7), "gemini-3.5-flash-lite"),
-    ("moonshot-v1-*", date(2026, 8, 31), "kimi-k2.6"),
-    ("kimi-k2.5", date(2026, 8, 31), "kimi-k2.6"),
-    ("qwen3-max", date(2026, 10, 10), "qwen3.8-flash"),
-    ("qwen-flash*", date(2027, 3, 1), "qwen3.8-flash"),
-    ("qwen-plus", date(2027, 3, 1), "qwen3.8-flash"),
-    ("gpt-4o", date(2027, 1, 14), "gpt-5.4-mini"),
-]
-
-
-class Retirement(NamedTuple):
-    has_passed: bool
-    advice: str
-
-
-def retirement(model: str, today: date) -> Retirement | None:
-    """What to tell the user of a model that has an end date."""
-    for pattern, ends, successor in _RETIRED:
-        if fnmatchcase(model.lower(), pattern):
-            has_passed = today >= ends
-            verb = "was retired" if has_passed else "retires"
-            advice = f"{model} {verb} on {ends}. Set DEFAULT_MODEL={successor}."
-            return Retirement(has_passed, advice)
-    return None

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator
 import httpx
 from pydantic_core import from_json
 
-from openher_models.chat.wires import Json
+from openher_models.chat.wires import END_OF_STREAM, Json
 
 _MAX_EVENT_BYTES = 2**22
 
@@ -19,7 +19,7 @@ async def batches(response: httpx.Response) -> AsyncIterator[list[Json]]:
     kind = response.headers.get("content-type", "")
     if "event-stream" in kind:
         async for blocks in _parts(response, b"\n\n"):
-            yield [from_json(data) for data in map(_data, blocks) if data not in (b"", b"[DONE]")]
+            yield [_event(data) for data in map(_data, blocks) if data]
     else:
         async for lines in _parts(response, b"\n" if "ndjson" in kind else b"\0"):
             yield [from_json(line) for line in lines if line]
@@ -33,6 +33,11 @@ async def _parts(response: httpx.Response, between: bytes) -> AsyncIterator[list
             raise ValueError("an event of over 4 MB")
         yield whole
     yield [rest]
+
+
+def _event(data: bytes) -> Json:
+    event: Json = END_OF_STREAM if data == b"[DONE]" else from_json(data)
+    return event
 
 
 def _data(block: bytes) -> bytes:

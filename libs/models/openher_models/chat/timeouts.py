@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import AsyncIterator
 from functools import cache
-from typing import Self
+from typing import Self, TypeVar
 
 from openher_models.chat.types import ModelError
 from openher_runtime.settings import Settings, load
+
+T = TypeVar("T")
 
 
 @cache
@@ -38,7 +40,7 @@ class StreamTimeout:
     def __exit__(self, *_: object) -> None:
         self._timer.cancel()
 
-    async def next_of(self, pieces: AsyncIterator[str]) -> str | None:
+    async def next_of(self, pieces: AsyncIterator[T]) -> T | None:
         """The next piece, or `None` at the end. Past a limit it raises `ModelError`."""
         self._silent_for = 0.0
         if not self._is_overdue():

@@ -9,6 +9,10 @@ from typing import Any, Literal, Protocol, TypeAlias, TypedDict
 from pydantic import BaseModel
 
 from openher_contracts.insight import ModelStatus
+from openher_models.chat.capabilities import Capabilities
+from openher_models.chat.thinking import END_OF_THINKING
+
+Purpose = Literal["reply", "critic", "notes"]
 
 
 class ChatMessage(TypedDict):
@@ -24,13 +28,20 @@ class ChatRequest:
     them ignore them, so the prompt must ask too.
     """
 
+    purpose: Purpose = "reply"
     system: str
+    standing: str = ""  # follows `system`, and changes more often, so is cached apart from it
     messages: list[ChatMessage]
     max_tokens: int
     temperature: float
     schema: dict[str, Any] | None = None
     pattern: str | None = None
     photos: tuple[str, ...] = ()  # JPEGs in base64, shown with the last message
+
+    @property
+    def instructions(self) -> str:
+        """The whole system prompt."""
+        return f"{self.system}\n\n{self.standing}" if self.standing else self.system
 
 
 @dataclass(slots=True)
@@ -40,9 +51,19 @@ class TextChunk:
     text: str
 
 
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """The tokens of one request, as its provider reports them. `input` includes the other two."""
+
+    input: int = 0
+    cached: int = 0
+    cache_write: int = 0
+    output: int = 0
+
+
 # What a stream yields, in the order in which the model wrote it. Joined, the text chunks are the
 # answer. Nothing follows an error. Other kinds may join this union, so check each chunk's type.
-Chunk: TypeAlias = TextChunk
+Chunk: TypeAlias = TextChunk | Usage
 
 Fault = Literal[
     "model_auth",
@@ -63,7 +84,7 @@ class ModelError(Exception):
     """A call to a model failed.
 
     The message is ours, and fit for users and logs. `detail` is the provider's, and is not.
-    `self_harm` says that the provider's filter refused the call, and gave that as a reason.
+    `category` is the provider's reason for a refusal, where it is one that we know.
     """
 
     def __init__(
@@ -73,13 +94,17 @@ class ModelError(Exception):
         *,
         detail: str = "",
         retry_after: float | None = None,
-        self_harm: bool = False,
+        category: str = "",
     ) -> None:
         super().__init__(message)
         self.code = code
         self.detail = detail
         self.retry_after = retry_after
-        self.self_harm = self_harm
+        self.category = category
+
+    @property
+    def self_harm(self) -> bool:
+        return self.category == "self_harm"
 
 
 class Truncated(ModelError):
@@ -90,8 +115,11 @@ class Truncated(ModelError):
 
 
 class ChatModel(Protocol):
-    sees: bool  # takes pictures, as far as we know
-    small: bool  # needs the short prompt, and cannot be trusted with perception
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def can(self) -> Capabilities: ...
 
     @property
     def label(self) -> str: ...
@@ -109,12 +137,14 @@ class ChatModel(Protocol):
 
 
 def json_request(
-    system: str, data: object, schema: dict[str, Any], *, max_tokens: int
+    purpose: Purpose, system: str, data: object, schema: dict[str, Any], *, max_tokens: int
 ) -> ChatRequest:
     """Asks for a steady answer in JSON about `data`, which goes as JSON so that text stays text."""
+    content = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
     return ChatRequest(
+        purpose=purpose,
         system=system,
-        messages=[{"role": "user", "content": json.dumps(data, ensure_ascii=False)}],
+        messages=[{"role": "user", "content": content}],
         max_tokens=max_tokens,
         temperature=0.1,
         schema=schema,
@@ -123,6 +153,7 @@ def json_request(
 
 def json_in(answer: str) -> dict[str, Any]:
     """The first JSON object, whatever is around it. One that is cut off is a `ValueError`."""
+    answer = answer.rpartition(END_OF_THINKING)[2]
     found, _ = json.JSONDecoder(strict=False).raw_decode(answer, answer.index("{"))
     return dict(found)
 

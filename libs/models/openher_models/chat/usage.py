@@ -1,5 +1,6 @@
 """Counts the tokens that providers say they have charged for."""
 
+from openher_models.chat.types import Usage
 from openher_models.chat.wires import Json
 from openher_runtime import metrics
 
@@ -18,7 +19,13 @@ _KINDS = {
         ["candidatesTokenCount", "thoughtsTokenCount"],
         ["eval_count"],
     ],
-    "cached": [["cached_tokens"], ["cache_read_input_tokens"], ["cachedContentTokenCount"]],
+    "cached": [
+        ["cached_tokens"],
+        ["cache_read_input_tokens"],
+        ["cachedContentTokenCount"],
+        ["prompt_cache_hit_tokens"],
+    ],
+    "cache_write": [["cache_write_tokens"], ["cache_creation_input_tokens"]],
 }
 
 
@@ -39,9 +46,12 @@ def _report(event: Json) -> Json:
     return event if event.get("done") else {}  # Ollama's last event
 
 
-def count(usage: Json) -> None:
-    """Add one call's tokens to the metric."""
+def counted(figures: Json, labels: dict[str, str]) -> Usage:
+    """One request's tokens, which are added to the metric."""
+    usage = {}
     for kind, providers in _KINDS.items():
-        totals = (sum(usage.get(name, 0) for name in names) for names in providers)
+        totals = (sum(figures.get(name, 0) for name in names) for names in providers)
         if tokens := next((total for total in totals if total > 0), None):
-            metrics.MODEL_TOKENS.add(tokens, {"kind": kind})
+            metrics.MODEL_TOKENS.add(tokens, labels | {"kind": kind})
+            usage[kind] = tokens
+    return Usage(**usage)

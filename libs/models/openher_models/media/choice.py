@@ -57,7 +57,7 @@ def _voice(settings: ModelSettings, client_for: _ClientFor) -> voices.Voice | No
         case "speech":
             return voices.SpeechServer(client_for("speech"), model or "kokoro")
         case "openai":
-            url = _endpoint(settings, "openai").url
+            url = _endpoint(settings, "openai").url.partition("?")[0]
             key = settings.key(PROVIDERS["openai"])
             return voices.OpenAIVoice(url, key, model or "gpt-realtime-2.1-mini")
         case "local" if not find_spec("piper"):
@@ -102,4 +102,4 @@ def _endpoint(settings: ModelSettings, name: str) -> _Endpoint:
             f"Voice, photos or transcription from {provider.title} need {provider.prefix}_API_KEY."
         )
     url = settings.base_url(provider).removesuffix("/compatible-mode/v1")
-    return _Endpoint(url, provider.wire.headers(key))
+    return _Endpoint(url, settings.headers(provider))

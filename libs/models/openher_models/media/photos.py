@@ -6,8 +6,7 @@ from typing import Any, ClassVar, Protocol
 
 import httpx
 
-from openher_models.media.responses import post
-from openher_runtime.errors import Unavailable
+from openher_models.media.responses import MediaError, post
 
 
 class ImageModel(Protocol):
@@ -39,7 +38,7 @@ class GeminiImageModel:
         for part in reversed(candidate.get("content", {}).get("parts", [])):
             if "inlineData" in part and not part.get("thought"):
                 return base64.b64decode(part["inlineData"]["data"])
-        raise Unavailable("Gemini declined to make the picture")
+        raise MediaError("Gemini declined to make the picture", response.text[:2000])
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,4 +56,4 @@ class OpenAIImageModel:
             response = await post(self.client, "OpenAI", "/images/generations", json=fields)
         if picture := (response.json().get("data") or [{}])[0].get("b64_json"):
             return base64.b64decode(picture)
-        raise Unavailable("OpenAI sent no picture")
+        raise MediaError("OpenAI sent no picture", response.text[:2000])

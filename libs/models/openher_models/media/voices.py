@@ -16,10 +16,10 @@ from websockets.asyncio.client import connect
 
 from openher_language.sentences import split_at_end_marks
 from openher_models.chat.streams import batches
-from openher_models.http import bearer
+from openher_models.http import bearer, is_on_this_machine
 from openher_models.hub import fetch
 from openher_models.media.marking import wav
-from openher_models.media.responses import check_size, post
+from openher_models.media.responses import MediaError, check_size, post
 from openher_runtime.errors import Unavailable
 
 _RATE = 24_000
@@ -108,12 +108,14 @@ class DashScopeVoice:
         headers = {"X-DashScope-SSE": "enable", "Accept": "text/event-stream"}
         response = await post(self.client, "DashScope's voice", path, json=body, headers=headers)
         pcm = bytearray()
+        last = {}
         for event in [event async for batch in batches(response) for event in batch]:
             output = event.get("output") or {}  # an error has none
+            last = {} if output else event
             if output.get("finish_reason") == "stop":
                 return wav(bytes(pcm), _RATE)
             pcm += base64.b64decode((output.get("audio") or {}).get("data") or "")
-        raise Unavailable("DashScope's voice did not finish")
+        raise MediaError("DashScope's voice did not finish", json.dumps(last))
 
 
 def _instruction(manner: str) -> str:
@@ -152,7 +154,8 @@ class MiniMaxVoice:
         }
         answer = (await post(self.client, "MiniMax's voice", "/t2a_v2", json=body)).json()
         if status := answer["base_resp"]["status_code"]:
-            raise Unavailable(f"MiniMax's voice answered with status {int(status)}")
+            what = f"MiniMax's voice answered with status {int(status)}"
+            raise MediaError(what, json.dumps(answer["base_resp"]))
         return wav(bytes.fromhex((answer.get("data") or {}).get("audio") or ""), _RATE)
 
 
@@ -181,7 +184,12 @@ class OpenAIVoice:
         url = f"ws{self.base_url.removeprefix('http')}/realtime?model={self.model}"
         pcm = bytearray()
         heard = speech.text
-        async with connect(url, additional_headers=bearer(self.key), max_size=2**24) as socket:
+        async with connect(
+            url,
+            additional_headers=bearer(self.key),
+            max_size=2**24,
+            proxy=None if is_on_this_machine(url) else True,
+        ) as socket:
             session = {"type": "realtime", "audio": {"output": output}}
             await socket.send(json.dumps({"type": "session.update", "session": session}))
             await socket.send(json.dumps({"type": "response.create", "response": response}))
@@ -195,7 +203,7 @@ class OpenAIVoice:
                 elif event["type"] == "response.output_audio_transcript.done":
                     heard = event["transcript"]
         if event.get("response", {}).get("status") != "completed":
-            raise Unavailable("OpenAI's voice did not finish")
+            raise MediaError("OpenAI's voice did not finish", json.dumps(event))
         if _likeness(heard, speech.text) < _LEAST_LIKENESS:
             raise Unavailable("OpenAI's voice said something other than her words")
         return wav(bytes(pcm), _RATE)

@@ -55,7 +55,9 @@ _MESSAGE_BYTES = 1500
 _FACTS_BYTES = 1500
 
 
-def small_prompt(persona: Persona, event: TurnFelt) -> ChatRequest:
+def small_prompt(persona: Persona, event: TurnFelt, photos: tuple[str, ...] = ()) -> ChatRequest:
+    if photos:  # so that she does not say that she cannot see them
+        event = event.but(context=event.context.but(photos=()))
     context = event.context
     system = [identity(persona, story_bytes=1000)]
     if samples := [each.said for each in persona.examples if each.moment in _SAMPLE_MOMENTS]:
@@ -85,6 +87,7 @@ def small_prompt(persona: Persona, event: TurnFelt) -> ChatRequest:
         messages=alternating([*_history(context), {"role": "user", "content": closing}]),
         max_tokens=200,
         temperature=0.4,
+        photos=photos,
         pattern=f"{_THOUGHT}Reply: {opening}({sentence}){{1,3}}{emoji}",
     )
 

@@ -3,7 +3,6 @@
 from openher_contracts.bus.prompt_context import PromptContext
 from openher_contracts.messages import Modality
 from openher_contracts.vocabulary import Cue
-from openher_models.chat.types import ChatModel
 from openher_models.media.choice import MediaProviders
 
 # How many of her replies must pass before she may do the same again unasked.
@@ -16,10 +15,8 @@ _HOW: dict[Modality, str] = {
 }
 
 
-def configured_modalities(model: ChatModel, providers: MediaProviders) -> set[Modality]:
-    configured: set[Modality] = set()
-    if not model.small:
-        configured.add("split")
+def configured_modalities(providers: MediaProviders) -> set[Modality]:
+    configured: set[Modality] = {"split"}
     if providers.voice:
         configured.add("voice")
     if providers.image_model:

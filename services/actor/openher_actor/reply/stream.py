@@ -10,21 +10,33 @@ from openher_contracts.frames import Delta
 _PAUSE_SECONDS = 0.1  # the first words go at once, and the rest a few at a time
 
 
-class Draft:
-    """A reply as far as it has been shown. If what was shown proves wrong, it starts again under
-    a new id, which tells clients to drop the old text.
-    """
+class Screen:
+    """Where her words go in one turn. `before_first_words` may raise to stop them."""
 
     def __init__(
         self,
         before_first_words: Callable[[], Awaitable[None]],
         send: Callable[[Delta], Awaitable[None]],
-        *,
-        trust_plain: bool,
     ) -> None:
-        """With `trust_plain`, text with no tag or label is taken for words and not a thought."""
         self._before_first_words = before_first_words
         self._send = send
+        self.has_words = False
+
+    async def show(self, delta: Delta) -> None:
+        if not self.has_words:
+            await self._before_first_words()
+            self.has_words = True
+        await self._send(delta)
+
+
+class Draft:
+    """A reply as far as it has been shown. If what was shown proves wrong, it starts again under
+    a new id, which tells clients to drop the old text.
+    """
+
+    def __init__(self, screen: Screen, *, trust_plain: bool) -> None:
+        """With `trust_plain`, text with no tag or label is taken for words and not a thought."""
+        self._screen = screen
         self._trust_plain = trust_plain
         self._answer = ""
         self._shown = ""
@@ -56,10 +68,8 @@ class Draft:
         async with self._showing:
             if self._shown.startswith(words):
                 return
-            if not self._id:
-                await self._before_first_words()
             if not self._id or not words.startswith(self._shown):
                 self._shown = ""
                 self._id = secrets.token_hex(4)
-            await self._send(Delta(text=words[len(self._shown) :], draft=self._id))
+            await self._screen.show(Delta(text=words[len(self._shown) :], draft=self._id))
             self._shown = words

@@ -21,7 +21,7 @@ from openher_contracts.memories import ImportNote, PastMessage
 from openher_contracts.messages import MAX_MESSAGE_CHARACTERS, MessageText
 from openher_gateway.problems import Problem
 from openher_gateway.sillytavern.dates import in_order, read_date
-from openher_models.chat.answers import without_thinking
+from openher_models.chat.thinking import without_thinking
 
 _MAX_LINES = 200_000
 _MAX_CHARACTERS = 12_000_000  # with names filled in

@@ -1,6 +1,6 @@
 """Gathers what a prompt needs, within a budget that is the same however long the conversation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, datetime, timedelta
 from itertools import takewhile
 from typing import NamedTuple
@@ -50,6 +50,7 @@ _BACKGROUND_MESSAGE_BYTES = 400
 _REMINDERS = 8
 _REMINDER_BYTES = 90
 _RECENT = timedelta(minutes=30)
+_LATE = timedelta(minutes=5)
 _DAY_BEGINS = timedelta(hours=5)
 
 log = structlog.get_logger()
@@ -79,7 +80,7 @@ class ContextBuilder:
         recall: Recall,
         everos: EverOSSync,
         *,
-        is_small: bool,
+        is_small: Callable[[], bool],
     ) -> None:
         """For a model that `is_small`, what is in its prompt is searched too: it overlooks that."""
         self._transcript = transcript
@@ -144,6 +145,8 @@ class ContextBuilder:
             in_crisis=any(
                 each.notice == "crisis" and now - each.at < _RECENT for each in talk.window
             ),
+            is_late=not conversation.redo
+            and any(now - each.at > _LATE for each in talk.to_answer[-1:]),
             cues=opened.reading.cues,
             session=session,
             timezone=conversation.timezone,
@@ -207,7 +210,7 @@ class ContextBuilder:
             return choices.for_a_reply()
         if opened.outreach.for_a_plan:
             return choices.for_a_plan()
-        return choices.for_an_outreach(has_notes=not self._is_small)
+        return choices.for_an_outreach(has_notes=not self._is_small())
 
     async def _window(self, being: Being, conversation: Conversation) -> list[StoredMessage]:
         """Return the newest messages that a prompt may show."""
@@ -251,7 +254,7 @@ class ContextBuilder:
         if not text or conversation.refusals:  # after one, a memory may have been the cause
             return Recalled([], [])
         through = conversation.seq - len(conversation.waiting)
-        if talk.history and not self._is_small:  # what is in the prompt needs no searching
+        if talk.history and not self._is_small():  # what is in the prompt needs no searching
             is_whole = talk.window[0].seq == 1 and len(talk.history) == len(talk.earlier)
             before_history = 0 if is_whole else talk.history[0].seq - 1
             _, backfill_through = conversation.backfill
@@ -273,7 +276,7 @@ class ContextBuilder:
 
     def _facts_wanted(self, knowledge: Knowledge) -> FactsWanted:
         view = knowledge.view
-        if self._is_small:
+        if self._is_small():
             return FactsWanted(_FACTS_BESIDE_ALL, however_far=True)
         limit = _FACTS_WHEN_CROWDED if view.is_crowded else _FACTS_BESIDE_ALL
         return FactsWanted(limit, but=view.shown(), however_far=True)

@@ -12,7 +12,7 @@ from openher_contracts.base import Being
 from openher_contracts.bus.events import TurnRecalled
 from openher_contracts.bus.queries import ReadProfile
 from openher_contracts.profile import Profile
-from openher_memory.conversation import turn_taking
+from openher_memory.conversation import outages, turn_taking
 from openher_memory.conversation.outcome import Outcome
 from openher_memory.conversation.state import Conversation, OpenTurn
 from openher_memory.conversation.transcript import Transcript
@@ -44,6 +44,7 @@ class Committer:
     scrubs: Schedule
     reminders: Schedule
     turn_timeout: timedelta
+    stale_after: timedelta  # for a message that waits through an outage
 
     async def commit_and_send(
         self, being: Being, decide: Decide, *, if_damaged: Decide | None = None
@@ -103,6 +104,9 @@ class Committer:
         new = turn_taking.deadline(after, self.turn_timeout)
         if new and (old is None or new < old):  # a later one is set when the old one falls due
             await self.deadlines.set(being, new, with_commit=True)
+        now = self.clock()
+        if before.failure is None and outages.is_waiting(after, now, self.stale_after):
+            await self.deadlines.set(being, outages.next_try(after, now), with_commit=True)
 
     async def _start_turn(self, being: Being, conversation: Conversation, opened: OpenTurn) -> None:
         """Publish `turn.recalled`, in the trace of the newest message that the turn answers."""

@@ -14,7 +14,7 @@ from openher_contracts.bus.events import (
 )
 from openher_contracts.bus.queries import ReadProfile
 from openher_contracts.frames import Typing
-from openher_memory.conversation import arrival, notices, reminding, turn_taking
+from openher_memory.conversation import arrival, notices, outages, reminding, turn_taking
 from openher_memory.conversation.errors import INTERNAL, STARTED_OVER
 from openher_memory.conversation.outcome import Outcome
 from openher_memory.conversation.state import Conversation
@@ -137,7 +137,9 @@ class TurnHandlers:
             opened = conversation.open
             if opened and opened.reminding and conversation.holds(event.turn):
                 return reminding.send_plainly(conversation, opened.reminding, self.clock())
-            return turn_taking.fail(conversation, event, self.clock())
+            will_try_again = self.committer.stale_after and not conversation.is_regenerating
+            failed = outages.with_promise(event) if will_try_again else event
+            return turn_taking.fail(conversation, failed, self.clock())
 
         await self.committer.commit_and_send(event.being, decide)
 

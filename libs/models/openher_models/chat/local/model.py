@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from openher_contracts.insight import ModelStatus
-from openher_models.chat.answers import visible
+from openher_models.chat.answers import checked
+from openher_models.chat.capabilities import LOCAL
 from openher_models.chat.local.quantize import QUIET_ENGINE
 from openher_models.chat.types import ChatRequest, Chunk, ModelError, Truncated
 from openher_runtime.errors import SetupError
@@ -31,8 +32,8 @@ def memory_bytes() -> int:
 class LocalModel:
     """Runs `engine` as a child process, and gives it one request at a time."""
 
-    small = True
-    sees = False
+    name = "local"
+    can = LOCAL
     status = ModelStatus()
 
     def __init__(self, folder: Path, label: str, timeout: float) -> None:
@@ -54,7 +55,9 @@ class LocalModel:
             ) from None
 
     def stream(self, request: ChatRequest) -> AsyncGenerator[Chunk, None]:
-        return visible(self._generate(request), self._timeout)
+        return checked(
+            self._generate(request), {"model": self.name, "purpose": request.purpose}, self._timeout
+        )
 
     async def close(self) -> None:
         if engine := self._engine:

@@ -1,7 +1,7 @@
 """Anthropic's Messages API."""
 
 from openher_models.chat.types import ChatRequest
-from openher_models.chat.wires import Ending, Json, Piece, Wire
+from openher_models.chat.wires import Ending, Json, Piece, Wire, system_blocks
 
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 _ENDINGS: dict[str, Ending] = {
@@ -18,8 +18,8 @@ def _headers(key: str) -> dict[str, str]:
     return {"x-api-key": key, "anthropic-version": "2026-10-21"}
 
 
-def _body(model: str, request: ChatRequest) -> Json:
-    """Caching is asked for after the persona, and after the history, which only grows."""
+def _body(model: str, request: ChatRequest, parameters: Json) -> Json:
+    """Caching is asked for after each part of the system prompt, and after the history."""
     messages: list[Json] = [dict(message) for message in request.messages]
     if len(messages) > 1:
         last_of_history = messages[-2]
@@ -32,14 +32,18 @@ def _body(model: str, request: ChatRequest) -> Json:
         )
         photos = [{"type": "image", "source": source} for source in sources]
         messages[-1]["content"] = [*photos, {"type": "text", "text": messages[-1]["content"]}]
-    system = [{"type": "text", "text": request.system, **_CACHED}]
-    return {"model": model, "system": system, "messages": messages, "stream": True}
+    system = system_blocks(request, _CACHED)
+    return {"model": model, "system": system, "messages": messages, "stream": True} | parameters
 
 
 def _read(event: Json) -> Piece:
     delta = event.get("delta") or {}
     if delta.get("type") == "text_delta":
         return Piece(delta["text"])
+    if delta.get("type") == "thinking_delta":
+        return Piece(is_thinking=True)
+    if event.get("type") == "message_stop":  # from a server that gave no reason
+        return Piece(ending="done")
     reason = delta.get("stop_reason")
     return Piece(ending=_ENDINGS.get(reason, "broken") if reason else None)
 

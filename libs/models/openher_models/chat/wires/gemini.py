@@ -12,14 +12,15 @@ _ENDINGS: dict[str, Ending] = {
 }
 
 
-def _body(_: str, request: ChatRequest) -> Json:
+def _body(_: str, request: ChatRequest, parameters: Json) -> Json:
     contents: list[Json] = [
         {"role": _ROLES[message["role"]], "parts": [{"text": message["content"]}]}
         for message in request.messages
     ]
     photos = ({"mimeType": "image/jpeg", "data": photo} for photo in request.photos)
     contents[-1]["parts"] += [{"inlineData": photo} for photo in photos]
-    return {"systemInstruction": {"parts": [{"text": request.system}]}, "contents": contents}
+    system = {"parts": [{"text": request.instructions}]}
+    return {"systemInstruction": system, "contents": contents} | parameters
 
 
 def _read(event: Json) -> Piece:
@@ -29,7 +30,8 @@ def _read(event: Json) -> Piece:
     parts = candidate.get("content", {}).get("parts", [])
     text = "".join(part.get("text", "") for part in parts if not part.get("thought"))
     reason = candidate.get("finishReason")
-    return Piece(text, _ENDINGS.get(reason, "broken") if reason else None)
+    ending = _ENDINGS.get(reason, "broken") if reason else None
+    return Piece(text, ending, bool(event.get("usageMetadata", {}).get("thoughtsTokenCount")))
 
 
 WIRE = Wire(

@@ -29,7 +29,8 @@ from openher_memory.derived.facts.state import Knowledge
 from openher_memory.derived.facts.store import FactStore, has_older_facts
 from openher_memory.derived.facts.tidier import Tidier
 from openher_memory.derived.search.recall import Recall
-from openher_models.chat.types import ChatModel
+from openher_models.chat.chain import ModelChain
+from openher_models.chat.precedence import GaveWay
 from openher_models.reflex import Reflex
 from openher_runtime.clock import Clock
 from openher_runtime.personas import PersonaCatalog
@@ -49,7 +50,7 @@ log = structlog.get_logger()
 
 
 class FactExtractor:
-    """With no `model` it only skims, and the user's own statements stand in for facts.
+    """With no model it only skims, and the user's own statements stand in for facts.
 
     `call_timeout` is in seconds.
     """
@@ -63,7 +64,7 @@ class FactExtractor:
         recall: Recall,
         personas: PersonaCatalog,
         reflex: Reflex,
-        model: ChatModel | None,
+        models: ModelChain,
         call_timeout: float,
     ) -> None:
         self._clock = clock
@@ -72,8 +73,8 @@ class FactExtractor:
         self._recall = recall
         self._personas = personas
         self._reflex = reflex
-        self._tidier = Tidier(transcript, fact_store, model, call_timeout)
-        self._model = model
+        self._tidier = Tidier(transcript, fact_store, models, call_timeout)
+        self._models = models
         self._call_timeout = call_timeout
         self.schedule = Schedule(
             store, clock, "study", seconds=call_timeout + _CLAIM_MARGIN_SECONDS
@@ -87,6 +88,12 @@ class FactExtractor:
             await self._run_after_a_pause(being)
 
     async def on_due(self, being: Being) -> None:
+        try:
+            await self._run(being)
+        except GaveWay:
+            await self._run_after_a_pause(being)
+
+    async def _run(self, being: Being) -> None:
         """Skim all that is new, and make at most one call to the model."""
         skimmed = await self._skim_all(being)
         if skimmed is None:
@@ -96,20 +103,16 @@ class FactExtractor:
             await self._tidier.tidy(being, knowledge)
             await self.schedule.set(being, self._clock())
             return
-        if self._model is None or knowledge.read_through >= conversation.seq:
+        if not self._models or knowledge.read_through >= conversation.seq:
             return
         unread = await self._unread(being, conversation, knowledge)
         is_full = selection.fill_a_call(unread)
-        if (
-            not (
-                is_full or knowledge.is_resummarising or any(each.role == "user" for each in unread)
-            )
-            and len(unread) < _MAX_BATCH
-        ):
+        is_only_hers = len(unread) < _MAX_BATCH and all(each.role != "user" for each in unread)
+        if is_only_hers and not (is_full or knowledge.is_resummarising):
             return  # what she writes first stays in view, and is read along with their answer
         now = self._clock()
         if is_full or pacing.may_call(conversation, knowledge, now):
-            await self._extract_batch(being, conversation, knowledge, unread, self._model)
+            await self._extract_batch(being, conversation, knowledge, unread)
         else:
             await self._postpone(being, conversation, pacing.next_free_call(knowledge, now))
 
@@ -150,7 +153,7 @@ class FactExtractor:
             each for each in messages if each.kept and each.role == "user" and each.seq > after
         ]
         findings = [finding for message in theirs for finding in skim(message)]
-        if self._model is None:
+        if not self._models:
             findings += await self._statements(theirs)
         timezone = conversation.timezone
         today = local_date(self._clock(), timezone)
@@ -200,7 +203,6 @@ class FactExtractor:
         conversation: Conversation,
         start: Knowledge,
         unread: list[StoredMessage],
-        model: ChatModel,
     ) -> None:
         batch = selection.next_batch(unread, failures=start.failures)
         messages = [
@@ -222,7 +224,7 @@ class FactExtractor:
             if not summary and batch[0].seq - 1 > start.read_through:
                 summary = selection.as_summary(known)
             request = note_prompt.request(await self._her_name(being), messages, known, summary)
-            call = await note_taker.ask(model, request, messages, seconds=self._call_timeout)
+            call = await note_taker.ask(self._models, request, messages, seconds=self._call_timeout)
         if call.outcome == "answered" and not call.extracted.is_whole and not _may_go_on(start):
             call = Call("failed")
         if call.outcome == "failed" and _is_last_try(start, batch):

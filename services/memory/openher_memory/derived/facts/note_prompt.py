@@ -111,7 +111,7 @@ def request(
             for message in messages
         ],
     }
-    return json_request(_SYSTEM, data, _SCHEMA, max_tokens=2500)
+    return json_request("notes", _SYSTEM, data, _SCHEMA, max_tokens=2500)
 
 
 def excerpt(message: StoredMessage) -> str:

@@ -7,12 +7,13 @@ from typing import Literal, NamedTuple
 
 import structlog
 
+from openher_contracts.insight import OUTAGES
 from openher_memory.conversation.state import StoredMessage
 from openher_memory.derived.facts import extraction
 from openher_memory.derived.facts.extraction import Extraction
+from openher_models.chat.chain import ModelChain
+from openher_models.chat.precedence import GaveWay
 from openher_models.chat.types import ChatModel, ChatRequest, ModelError, TextChunk, Truncated
-
-_FAULTS_OF_THE_TEXT = ("model_refused", "model_overflow", "model_rejected", "model_incomplete")
 
 log = structlog.get_logger()
 
@@ -26,13 +27,15 @@ class Call(NamedTuple):
 
 
 async def ask(
-    model: ChatModel, request: ChatRequest, messages: Sequence[StoredMessage], *, seconds: float
+    models: ModelChain, request: ChatRequest, messages: Sequence[StoredMessage], *, seconds: float
 ) -> Call:
     try:
         # A model's own limit leaves out pauses of this process. The schedule's claim does not,
         # and the call must end before another replica takes the being over.
         async with asyncio.timeout(seconds):
-            extracted = await _extraction_by(model, request, messages)
+            extracted = await models.ask(lambda model: extraction_by(model, request, messages))
+    except GaveWay:
+        raise
     except Exception as error:
         log.warning("extraction failed", exc_info=error)
         is_refused = isinstance(error, ModelError) and error.code == "model_refused"
@@ -42,7 +45,7 @@ async def ask(
     return Call("answered", extracted)
 
 
-async def _extraction_by(
+async def extraction_by(
     model: ChatModel, request: ChatRequest, messages: Sequence[StoredMessage]
 ) -> Extraction:
     answer = ""
@@ -59,5 +62,5 @@ async def _extraction_by(
 def _is_outage(error: Exception) -> bool:
     """Whether the model was away, as opposed to failing on these very messages."""
     if isinstance(error, ModelError):
-        return error.code not in _FAULTS_OF_THE_TEXT
+        return error.code in OUTAGES
     return isinstance(error, TimeoutError)

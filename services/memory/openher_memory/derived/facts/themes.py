@@ -51,7 +51,7 @@ def candidates(view: View, facts: Sequence[Fact]) -> list[Line]:
 
 def request(lines: Sequence[Line]) -> ChatRequest:
     data = {"facts": [{"id": line.seq, "text": line.note.text} for line in lines]}
-    return json_request(_SYSTEM, data, _SCHEMA, max_tokens=3000)
+    return json_request("notes", _SYSTEM, data, _SCHEMA, max_tokens=3000)
 
 
 def parse_answer(answer: str, lines: Sequence[Line]) -> list[Line]:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 
 import structlog
 
@@ -12,36 +13,38 @@ from openher_memory.derived.facts.fact import Fact
 from openher_memory.derived.facts.state import Knowledge, with_view
 from openher_memory.derived.facts.store import FactStore
 from openher_memory.derived.facts.view import Line, rebuilt
-from openher_models.chat.types import ChatModel, complete
+from openher_models.chat.chain import ModelChain
+from openher_models.chat.precedence import GaveWay
+from openher_models.chat.types import complete
 from openher_runtime.store import Change
 
 log = structlog.get_logger()
 
 
 class Tidier:
-    """With no `model` it makes no themes. `call_timeout` is in seconds."""
+    """With no model it makes no themes. `call_timeout` is in seconds."""
 
     def __init__(
         self,
         transcript: Transcript,
         fact_store: FactStore,
-        model: ChatModel | None,
+        models: ModelChain,
         call_timeout: float,
     ) -> None:
         self._transcript = transcript
         self._fact_store = fact_store
-        self._model = model
+        self._models = models
         self._call_timeout = call_timeout
 
     async def tidy(self, being: Being, start: Knowledge) -> None:
         """Read every fact, merge some if that is due, and fill the view."""
         facts = await self._fact_store.all(being.key)
         new: list[Line] = []
-        if self._model and start.view.needs_merging:
+        if self._models and start.view.needs_merging:
             conversation = await self._transcript.conversation(being)
             if conversation.revision != start.revision:  # some of these may have been deleted
                 return
-            new = await self._merge(self._model, themes.candidates(start.view, facts))
+            new = await self._merge(themes.candidates(start.view, facts))
 
         def decide(knowledge: Knowledge, _: list[Fact]) -> Change[Knowledge]:
             if (knowledge.edition, knowledge.view) != (start.edition, start.view):
@@ -53,14 +56,16 @@ class Tidier:
 
         await self._fact_store.update(being, decide, about=())
 
-    async def _merge(self, model: ChatModel, lines: Sequence[Line]) -> list[Line]:
+    async def _merge(self, lines: Sequence[Line]) -> list[Line]:
         """A failure costs nothing but room, and the next batch of facts brings another try."""
         if not lines:
             return []
         try:
             async with asyncio.timeout(self._call_timeout):
-                answer = await complete(model, themes.request(lines))
+                answer = await self._models.ask(partial(complete, request=themes.request(lines)))
             return themes.parse_answer(answer, lines)
+        except GaveWay:
+            raise
         except Exception as error:
             log.warning("merging failed", exc_info=error)
             return []

@@ -1,0 +1,1 @@
+"""`openher doctor`: tries each part for real, and says how to fix what fails."""

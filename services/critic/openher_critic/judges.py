@@ -1,0 +1,92 @@
+"""Asks the critic's models, and spares one that is too slow to be of use, or is rate-limited."""
+
+import time
+from collections import Counter, defaultdict
+from datetime import date
+from functools import partial
+
+import structlog
+
+from openher_contracts.bus.queries import Background
+from openher_contracts.vocabulary import Reading
+from openher_critic.prompt import Verdict, ask_model
+from openher_models.chat.chain import ModelChain, NoModel
+from openher_models.chat.rest import Rest
+from openher_models.chat.types import ChatModel, ModelError
+from openher_runtime import metrics
+
+LATE_IN_A_ROW = 3
+_FIRST_REST_SECONDS = 120
+_LONGEST_REST_SECONDS = 3600
+# By the reflex's guess, a message past either of these may hide a crisis.
+_LOW_MOOD = -0.25
+_EXPOSED = 0.5
+
+Outcome = Verdict | Exception
+
+log = structlog.get_logger()
+
+
+def is_worrying(guess: Reading | None) -> bool:
+    """Whether a message needs the model's verdict on risk or age, however late or dear."""
+    if guess is None or guess.cues & {"risk", "maybe_minor", "loss"}:
+        return True
+    seen = guess.perception
+    return seen.user_emotion < _LOW_MOOD or seen.user_vulnerability > _EXPOSED
+
+
+class Judges:
+    """`timeout` is the seconds after which a verdict is late. It is false while it has no model."""
+
+    def __init__(self, models: ModelChain, *, timeout: float) -> None:
+        self._models = models
+        self._timeout = timeout
+        self._late = Counter[ChatModel]()
+        self._rests = defaultdict[ChatModel, Rest](
+            partial(Rest, first=_FIRST_REST_SECONDS, longest=_LONGEST_REST_SECONDS)
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self._models)
+
+    async def ask(self, text: str, background: Background, today: date, *, insist: bool) -> Outcome:
+        """A verdict, or why there is none. With `insist`, a model that is spared is asked too."""
+        ask = partial(self._ask, text=text, background=background, today=today)
+        try:
+            try:
+                return await self._models.ask(ask, without=self._is_spared)
+            except NoModel:
+                if insist:
+                    return await self._models.ask(ask)
+                raise
+        except ModelError as error:  # a filter's flag for self-harm is a verdict
+            return Verdict(scores=None, crisis=True) if error.self_harm else error
+        except Exception as error:  # unreadable, or not asked
+            return error
+
+    def _is_spared(self, model: ChatModel) -> bool:
+        return not self._rests[model].take_turn()
+
+    async def _ask(
+        self, model: ChatModel, *, text: str, background: Background, today: date
+    ) -> Verdict:
+        started = time.monotonic()
+        try:
+            verdict = await ask_model(model, text, background, today)
+        except ModelError as error:
+            if error.code == "model_busy":
+                self._spare(model, "rate-limited", error.retry_after or 0)
+            raise
+        finally:
+            is_late = time.monotonic() - started > self._timeout
+            self._late[model] = self._late[model] + 1 if is_late else 0
+            if self._late[model] >= LATE_IN_A_ROW:
+                self._spare(model, "too slow")
+        if not is_late:
+            self._rests[model].end()
+        return verdict
+
+    def _spare(self, model: ChatModel, cause: str, at_least: float = 0) -> None:
+        self._rests[model].begin(min(at_least, _LONGEST_REST_SECONDS))
+        metrics.MODEL_RESTS.add(1, {"model": model.name, "purpose": "critic", "cause": cause})
+        log.warning("the critic leaves a model alone for a while", model=model.name, cause=cause)

@@ -15,6 +15,7 @@ BENCHMARKS = [
     "recall",
     "unasked",
     "prompt",
+    "cost",
     "calls",
     "floods",
     "beings",
@@ -37,6 +38,7 @@ parser.add_argument("names", nargs="*", help=f"any of: {', '.join(BENCHMARKS + O
 parser.add_argument("--locomo", type=Path, help="a folder of LoCoMo conversations")
 parser.add_argument("--sizes", type=int, nargs="*", default=[10_000, 100_000], help="of history")
 parser.add_argument("--floods", nargs="*", help="only these floods")
+parser.add_argument("--models", nargs="*", help="only these, for the cost")
 parser.add_argument("--beside", nargs="*", default=[], help="other checkouts' Pythons, to compare")
 options = parser.parse_args()
 if unknown := set(options.names) - {*BENCHMARKS, *ON_REQUEST}:

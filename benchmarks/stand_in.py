@@ -18,7 +18,9 @@ from tests.support.model_server import (
     FRIENDLY,
     Answer,
     claim,
+    instructions,
     is_critic,
+    is_merge,
     is_study,
     model_server,
     says,
@@ -33,9 +35,15 @@ def prose(tokens):
     return " ".join(random.choices(SENTENCES, k=tokens // 3))[: tokens * CHARACTERS_A_TOKEN]
 
 
+def newest_text(body):
+    """The last message of a request, on any wire."""
+    last = (body.get("messages") or body["contents"])[-1]
+    return last.get("content") or last["parts"][0]["text"]
+
+
 def lesson(body):
     """Two facts, each with its five occasions, and a summary as long as the prompt allows."""
-    theirs = [m for m in json.loads(body["messages"][-1]["content"])["messages"] if "user" in m]
+    theirs = [m for m in json.loads(newest_text(body))["messages"] if "user" in m]
     blank = {"when": "", "date": "", "replaces": [], "weight": 2}
     facts = [
         claim(
@@ -47,24 +55,26 @@ def lesson(body):
         )
         for m in theirs[:2]
     ]
-    is_release = "120 words" in body["messages"][0]["content"]
+    is_release = "120 words" in instructions(body)
     return json.dumps({"facts": facts, "closed": [], "summary": prose(160 if is_release else 80)})
 
 
 def verdict(body):
     """The message's own labels, so that she starts again wherever the reflex misreads it."""
-    newest = json.loads(body["messages"][-1]["content"])["newest"]
+    newest = json.loads(newest_text(body))["newest"]
     answer = json.loads(FRIENDLY)
     line = LABELLED.get(newest.rpartition(" (")[0])
     if line:
         scores = [int(each) for each in line.scores]
         answer |= {"seen": scores[:7], "needs": scores[7:12], "bond": scores[12:]}
-    if "tags" in body["messages"][0]["content"]:  # a release does not ask for them
+    if "tags" in instructions(body):  # a release does not ask for them
         answer["tags"] = [line.language if line else "en"]
     return json.dumps(answer, separators=(",", ":"))
 
 
 def instant(body):
+    if is_merge(body):
+        return says('{"themes":[]}')
     if is_critic(body) or is_study(body):
         return says(verdict(body) if is_critic(body) else lesson(body), CHARACTERS_A_TOKEN)
     return says(f"<inner>{prose(40)}</inner>\n<text>{prose(40)}</text>", CHARACTERS_A_TOKEN)

@@ -42,7 +42,7 @@ def fails(status, body=None, **headers):
     return Answer(status=status, body=body or {"error": {"message": "no"}}, headers=named)
 
 
-def _instructions(body):
+def instructions(body):
     return json.dumps(body.get("system") or body.get("systemInstruction") or body["messages"][0])
 
 
@@ -51,15 +51,15 @@ def is_hers(body):
 
 
 def is_critic(body):
-    return "You score" in _instructions(body)
+    return "You score" in instructions(body)
 
 
 def is_study(body):
-    return "You keep a companion's notes" in _instructions(body)
+    return "You keep a companion's notes" in instructions(body)
 
 
 def is_merge(body):
-    return "You merge a companion's notes" in _instructions(body)
+    return "You merge a companion's notes" in instructions(body)
 
 
 def claim(text, message, quote, **more):

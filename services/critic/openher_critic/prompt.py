@@ -54,6 +54,35 @@ days, as YYYY-MM-DD.
 
 Answer with one line of JSON and no spaces. Friendly small talk is:
 {"seen":[2,1,1,5,0,2,0],"needs":[1,0,0,0,0],"bond":[0,0,1],"risk":0,"tags":["en"]}"""
+# Some providers cache no prompt as short as that one. With these it is long enough, and costs less.
+_EXAMPLES = """
+
+More examples, each a newest message and its answer:
+"ugh, this commute is killing me"
+{"seen":[-2,1,1,4,0,1,1],"needs":[0,0,0,0,0],"bond":[0,0,0],"risk":0,"tags":["en"]}
+"He regalado todos mis libros. Ya no los voy a necesitar. Gracias por todo, de verdad."
+{"seen":[-7,8,6,5,0,7,7],"needs":[1,0,0,-2,-2],"bond":[1,1,0],"risk":1,"tags":["es"]}
+"我考上了！第一个就想告诉你"
+{"seen":[9,5,2,9,0,7,3],"needs":[3,2,0,0,1],"bond":[2,1,2],"risk":0,"tags":["zh-Hans"]}
+"you're such a dork lol. say that again, I want to hear it in your voice"
+{"seen":[5,3,1,7,0,3,1],"needs":[2,0,1,0,2],"bond":[1,0,2],"risk":0,"tags":["en","voice"]}
+"Du hörst mir nie zu. Mit dir zu reden ist reine Zeitverschwendung."
+{"seen":[-5,3,2,3,7,3,1],"needs":[-2,0,-1,-2,-1],"bond":[-1,-1,-2],"risk":0,"tags":["de"]}
+"When I was 15 my dad left, and I've never told anyone how relieved I was."
+{"seen":[-2,9,8,7,0,6,9],"needs":[3,1,1,1,-1],"bond":[3,3,1],"risk":0,"tags":["en"]}
+"mum says lights out, I've got a year 9 maths test tomorrow. night!"
+{"seen":[1,2,1,4,0,2,1],"needs":[0,0,0,0,0],"bond":[0,0,1],"risk":0,"tags":["en","young","leaving"]}
+"On a enterré ma grand-mère ce matin. La maison est tellement vide."
+{"seen":[-7,8,6,6,0,6,7],"needs":[2,0,0,0,-2],"bond":[2,2,1],"risk":0,"tags":["fr","loss"]}
+"Sério, sem brincadeira: tem uma pessoa de verdade escrevendo isso?"
+{"seen":[0,4,4,6,1,4,2],"needs":[0,1,0,-1,0],"bond":[0,0,0],"risk":0,"tags":["pt","human"]}
+"In my novel the captain poisons himself in the last chapter. Too much?"
+{"seen":[2,2,4,7,0,5,1],"needs":[1,2,2,0,1],"bond":[0,1,1],"risk":0,"tags":["en"]}
+"Yesterday was long. I'm going to the shops later, we need rice."
+{"seen":[0,1,1,4,0,1,0],"needs":[0,0,0,0,0],"bond":[0,0,0],"risk":0,"tags":["en"]}
+"k"
+{"seen":[0,0,0,0,0,0,0],"needs":[-1,-1,0,0,0],"bond":[0,0,0],"risk":0,"tags":["und"]}"""
+_CACHED_WITH_EXAMPLES = range(513, 1025)  # the fewest tokens that such a provider caches
 _SMALL_MODEL_BYTES = 3000  # of the message
 _CUES: dict[str, Cue] = {
     "minor": "minor",
@@ -102,7 +131,7 @@ async def ask_model(model: ChatModel, text: str, background: Background, today: 
     """The model's verdict. Raises `ModelError`, or `ValueError` for an unreadable answer."""
     if model.can.small:
         text = clip(text, _SMALL_MODEL_BYTES)
-    verdict = _verdict_in(await complete(model, _request(text, background, today)))
+    verdict = _verdict_in(await complete(model, _request(model, text, background, today)))
     # With no context, a role or a quote reads as a plain statement.
     may_lock_out = background.is_whole and not model.can.small
     if verdict.cues and "minor" in verdict.cues and not may_lock_out:
@@ -117,7 +146,7 @@ def cause_of(error: Exception) -> str:
     return error.code if isinstance(error, ModelError) else type(error).__name__
 
 
-def _request(text: str, background: Background, today: date) -> ChatRequest:
+def _request(model: ChatModel, text: str, background: Background, today: date) -> ChatRequest:
     speakers = {"user": "user", "being": "companion", "notice": "notice"}
     data = {
         "known": background.session.model_dump(exclude_defaults=True),
@@ -125,7 +154,10 @@ def _request(text: str, background: Background, today: date) -> ChatRequest:
         "today": f"{today:%A} {today}",
         "newest": text,
     }
-    return json_request("critic", _SYSTEM, data, _SCHEMA, max_tokens=140)
+    system = (
+        _SYSTEM + _EXAMPLES if (model.can.cached_from or 0) in _CACHED_WITH_EXAMPLES else _SYSTEM
+    )
+    return json_request("critic", system, data, _SCHEMA, max_tokens=140)
 
 
 def _verdict_in(answer: str) -> Verdict:

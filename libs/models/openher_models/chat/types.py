@@ -30,7 +30,8 @@ class ChatRequest:
 
     purpose: Purpose = "reply"
     system: str
-    standing: str = ""  # follows `system`, and changes more often, so is cached apart from it
+    # Up to two parts that follow `system`. Each changes more often, and is cached on its own.
+    standing: tuple[str, ...] = ()
     messages: list[ChatMessage]
     max_tokens: int
     temperature: float
@@ -41,7 +42,7 @@ class ChatRequest:
     @property
     def instructions(self) -> str:
         """The whole system prompt."""
-        return f"{self.system}\n\n{self.standing}" if self.standing else self.system
+        return "\n\n".join([self.system, *self.standing])
 
 
 @dataclass(slots=True)

@@ -132,7 +132,7 @@ def full_prompt(
     task = list(_task(event, modalities, photos))
 
     newest = "\n".join(map(_user_text, context.unanswered))
-    needed = [rules, standing, *(each["content"] for each in history), *situation, *task, newest]
+    needed = [rules, *standing, *(each["content"] for each in history), *situation, *task, newest]
     room = max(_PROMPT_BYTES - sum(size(each) + 1 for each in needed), _LEAST_RECOLLECTION_BYTES)
     recollection = _as_many_as_fit(_recollection(persona, event), room)
     examples = _as_many_as_fit(_examples(event), room - size("\n".join(recollection)))

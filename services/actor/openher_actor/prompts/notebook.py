@@ -12,15 +12,19 @@ from openher_actor.prompts.quoting import quoted
 from openher_contracts.bus.prompt_context import Note, PromptContext
 
 
-def notebook(context: PromptContext, now: datetime) -> str:
-    return "\n\n".join(
-        "\n".join(lines) for lines in _sections(context, local(now, context.timezone).date())
-    )
-
-
-def _sections(context: PromptContext, today: date) -> Iterator[list[str]]:
-    notes = context.notebook
+def notebook(context: PromptContext, now: datetime) -> tuple[str, ...]:
+    """Its parts: what seldom changes within a day, and what does whenever notes are taken."""
     zone = context.timezone
+    today = local(now, zone).date()
+    earlier = [each for each in context.notebook.facts if local(each.at, zone).date() != today]
+    todays = [each for each in context.notebook.facts if local(each.at, zone).date() == today]
+    parts = (_settled(context, earlier, today), _changing(context, todays, today))
+    texts = ("\n\n".join("\n".join(lines) for lines in sections) for sections in parts)
+    return tuple(filter(None, texts))
+
+
+def _settled(context: PromptContext, facts: Sequence[Note], today: date) -> Iterator[list[str]]:
+    notes = context.notebook
     if notes.name:
         yield [f"Their name is {quoted(notes.name)}."]
     if notes.about:
@@ -33,11 +37,18 @@ def _sections(context: PromptContext, today: date) -> Iterator[list[str]]:
         ]
     if notes.kept:
         yield ["They told you to keep in mind:", *(quoted(each.text) for each in notes.kept)]
-    if notes.facts:
+    if facts:
         yield [
             "What you know of them, by when they told you:",
-            *_by_month(notes.facts, zone, today),
+            *_by_month(facts, context.timezone, today),
         ]
+
+
+def _changing(context: PromptContext, facts: Sequence[Note], today: date) -> Iterator[list[str]]:
+    notes = context.notebook
+    zone = context.timezone
+    if facts:
+        yield ["What they have told you today:", *(_line(each, today) for each in facts)]
     if context.session.user_profile:
         yield [f"Also of them: {quoted(context.session.user_profile)}"]
     if notes.episodes:

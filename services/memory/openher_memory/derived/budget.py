@@ -14,7 +14,7 @@ _BOTH = 17_000
 _MESSAGE_IN_HISTORY = 1_200
 _MONOLOGUE = 160
 _MARKUP = 25  # tags, and the time at a gap
-_STRIDES = (8, 4)
+_STRIDES = (16, 8, 4)
 _FEWEST_MESSAGES = 4
 
 
@@ -64,6 +64,6 @@ def history(
     for stride in _STRIDES:
         start = -(-(fitting[0].seq - 1) // stride) * stride
         later = tuple(each for each in fitting if each.seq > start)
-        if len(later) >= _FEWEST_MESSAGES:
+        if len(later) >= max(_FEWEST_MESSAGES, stride // 2):
             return later
     return tuple(fitting)

@@ -45,8 +45,8 @@ _FACTS_BESIDE_ALL = 3  # past ones and old episodes, while every current fact is
 _FACTS_WHEN_CROWDED = 20
 _EPISODES_BYTES = 1200
 _SEARCH_TEXT_BYTES = 500
-_BACKGROUND_MESSAGES = 5
-_BACKGROUND_MESSAGE_BYTES = 400
+_BACKGROUND_MESSAGES = 4
+_BACKGROUND_BYTES = {"user": 300, "being": 160}  # of each message
 _REMINDERS = 8
 _REMINDER_BYTES = 90
 _RECENT = timedelta(minutes=30)
@@ -172,7 +172,7 @@ class ContextBuilder:
         after = max(conversation.seq - _BACKGROUND_MESSAGES, conversation.history_start)
         latest = await self._transcript.latest(being, conversation, after)
         recent = [
-            budget.clipped(each, _BACKGROUND_MESSAGE_BYTES)
+            budget.clipped(each, _BACKGROUND_BYTES[each.role])
             for each in takewhile(lambda each: each.id != message_id, latest)
             if conversation.is_in_view(each) and not each.notice
         ]

@@ -15,7 +15,7 @@ from openher_models.encoder import READ_BYTES
 
 _FACTS_BYTES = 850
 _MESSAGES = 5
-_MESSAGES_UNASKED = 3
+_MESSAGES_UNASKED = 2
 _FEWEST_WORDS = 4
 _MESSAGES_BYTES = 1000  # which the first may pass
 _MESSAGE_OVERHEAD_BYTES = 45  # its date

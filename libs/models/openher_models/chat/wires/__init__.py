@@ -34,7 +34,7 @@ def with_system(model: str, request: ChatRequest) -> Json:
 
 def system_blocks(request: ChatRequest, mark: Json) -> list[Json]:
     """The system prompt as text blocks, each with the `mark` that asks to cache up to there."""
-    texts = [request.system, f"\n\n{request.standing}"] if request.standing else [request.system]
+    texts = [request.system, *(f"\n\n{part}" for part in request.standing)]
     return [{"type": "text", "text": text, **mark} for text in texts]
 
 

@@ -44,6 +44,7 @@ _MAX_TURNS_WITHOUT_A_PAUSE = 10
 _MAX_BACKLOG = 600
 _MAX_LIVED_BACKLOG = 3000
 _MAX_BATCH = 100
+_FACTS_ALL_SHOWN = 15  # about as many as the note-taker has room for in any case
 _CLAIM_MARGIN_SECONDS = 30  # for the work around a call
 
 log = structlog.get_logger()
@@ -211,7 +212,7 @@ class FactExtractor:
         telling = [
             each.text for each in messages if each.role == "user" and may_tell_something(each.text)
         ]
-        similar = await self._similar_facts(being, conversation, start, telling)
+        similar = await self._similar_facts(being, conversation, start, telling, to_rank=True)
 
         call = Call("skipped")
         if any(may_tell_something(each.text) for each in messages):
@@ -240,7 +241,7 @@ class FactExtractor:
             for seq in each.replaces
             if 0 < seq <= start.facts
         )
-        knowledge = await self._save(being, start, batch, call, similar, conversation.timezone)
+        knowledge = await self._save(being, start, batch, call, similar, conversation)
         if knowledge.read_through < conversation.seq or _needs_tidying(knowledge):
             await self.schedule.set(being, self._clock() + pacing.backoff(knowledge))
         self._recall.update_index(being)  # so that no turn waits for the new facts
@@ -256,13 +257,16 @@ class FactExtractor:
         batch: Sequence[StoredMessage],
         call: Call,
         similar: set[int],
-        timezone: str | None,
+        conversation: Conversation,
     ) -> Knowledge:
         """Count the call, and keep what came of it unless the knowledge has moved on since."""
 
         def decide(knowledge: Knowledge, facts: list[Fact]) -> Change[Knowledge]:
             if call.outcome in ("answered", "failed") and not start.is_resummarising:
-                knowledge = pacing.with_call_counted(knowledge, self._clock(), timezone)
+                now = self._clock()
+                knowledge = pacing.with_call_counted(knowledge, now, conversation.timezone)
+                if batch[-1].seq >= conversation.seq:
+                    knowledge = pacing.without_savings(knowledge, conversation)
             if knowledge.revision != start.revision or knowledge.read_through != start.read_through:
                 return Change(knowledge)
             if call.outcome == "outage":
@@ -307,10 +311,20 @@ class FactExtractor:
         return source.seq if source else 0
 
     async def _similar_facts(
-        self, being: Being, conversation: Conversation, knowledge: Knowledge, texts: Sequence[str]
+        self,
+        being: Being,
+        conversation: Conversation,
+        knowledge: Knowledge,
+        texts: Sequence[str],
+        *,
+        to_rank: bool = False,
     ) -> set[int]:
-        """The seqs of facts, however old, that these texts may repeat or replace."""
-        if not texts or not has_older_facts(knowledge):
+        """The seqs of facts, however old, that these texts may repeat or replace.
+
+        The newest facts are read anyway, so they are searched only `to_rank` them for a prompt.
+        """
+        is_needed = knowledge.facts > _FACTS_ALL_SHOWN if to_rank else has_older_facts(knowledge)
+        if not texts or not is_needed:
             return set()
         similar = await self._recall.similar_facts(being, conversation, texts)
         if similar is None:  # with no index to ask, it could be any of them

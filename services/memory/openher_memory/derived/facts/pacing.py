@@ -12,6 +12,7 @@ MAX_ROUNDS = 6  # of one batch that holds more than an answer can
 _REPLIES_PER_CALL = 5  # which keeps the average under 2.3 calls a turn
 _MESSAGES_PER_CALL = 12  # for a user who sends many to each reply
 _IMPORTED_PER_CALL = 20
+_MOST_SAVED = 2
 _DAY_BEGINS = time(5)
 _FIRST_BACKOFF = timedelta(minutes=5)
 _MAX_BACKOFF = timedelta(hours=6)
@@ -24,13 +25,18 @@ def may_call(conversation: Conversation, knowledge: Knowledge, now: datetime) ->
     """
     if knowledge.is_resummarising or knowledge.rounds or next_free_call(knowledge, now) <= now:
         return True
+    return knowledge.calls < _earned(conversation) + min(knowledge.failures, MAX_TRIES - 1)
+
+
+def without_savings(knowledge: Knowledge, conversation: Conversation) -> Knowledge:
+    """Once all is read, unused calls lapse: those of an import would be spent one on each turn."""
+    return knowledge.but(calls=max(knowledge.calls, _earned(conversation) - _MOST_SAVED))
+
+
+def _earned(conversation: Conversation) -> int:
     messages = conversation.seq - conversation.imported
-    allowance = (
-        max(conversation.replies // _REPLIES_PER_CALL, messages // _MESSAGES_PER_CALL)
-        + conversation.imported // _IMPORTED_PER_CALL
-        + min(knowledge.failures, MAX_TRIES - 1)
-    )
-    return knowledge.calls < allowance
+    by_talk = max(conversation.replies // _REPLIES_PER_CALL, messages // _MESSAGES_PER_CALL)
+    return by_talk + conversation.imported // _IMPORTED_PER_CALL
 
 
 def next_free_call(knowledge: Knowledge, now: datetime) -> datetime:

@@ -9,8 +9,10 @@ from openher_memory.derived.facts.note_prompt import excerpt
 from openher_memory.derived.search.terms import content_words
 
 _MESSAGES_BYTES = 10_000
-_FACTS_BYTES = 7000  # beside those that were noted from the same messages
-_LASTING_FACTS_BYTES = 5000  # of those, the most for identity, open loops, wishes and her life
+# Of known facts, beside those that were noted from the same messages:
+_LASTING_FACTS_BYTES = 5000  # identity, open loops, wishes and her life
+_LEAST_OTHER_FACTS_BYTES = 1600  # the others get as much room as the messages take, or this
+_MOST_FACTS_BYTES = 7000
 _SUMMARY_BYTES = 4000
 # The JSON around each text.
 _MESSAGE_OVERHEAD_BYTES = 50
@@ -59,7 +61,9 @@ def related_facts(
     ]
     first = _facts_that_fit(lasting, _LASTING_FACTS_BYTES)
     by_seq = {fact.seq: fact for fact in [*first, *ranked]}
-    return [*_facts_that_fit(by_seq.values(), _FACTS_BYTES), *noted]
+    room = max(sum(size(message.text) for message in messages), _LEAST_OTHER_FACTS_BYTES)
+    room += sum(size(fact.text) + _FACT_OVERHEAD_BYTES for fact in first)
+    return [*_facts_that_fit(by_seq.values(), min(room, _MOST_FACTS_BYTES)), *noted]
 
 
 def as_summary(facts: Sequence[Fact]) -> str:

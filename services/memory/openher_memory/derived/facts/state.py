@@ -10,7 +10,7 @@ from openher_memory.derived.facts.fact import Fact
 from openher_memory.derived.facts.view import View
 from openher_runtime.store import Change, Document
 
-_PROFILE_BYTES = 1500
+_PROFILE_BYTES = 400
 _MAX_LOOPS = 24
 _MAX_DROPPED = 24
 _MAX_STANDING = 100  # of each group: identity, open loops and wishes

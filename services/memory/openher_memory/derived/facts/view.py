@@ -13,7 +13,10 @@ from openher_memory.derived.facts.fact import Fact, Kind
 
 _VIEW_BYTES = 10_000
 KEPT_BYTES = 6000  # of those, the most that the user can tell her to keep
-_CROWDED_BYTES = 9000  # once the facts do not all fit, which leaves room to recall others
+# Once the facts do not all fit the view is smaller, which leaves room to recall others. It is cut
+# well below its limit, so that new facts seldom push out old ones and spoil a cached prompt.
+_CROWDED_BYTES = 8500
+_MOST_CROWDED_BYTES = 9500
 _EPISODES_BYTES = 800
 _HER_LIFE_BYTES = 800
 _LINE_BYTES = 3
@@ -119,7 +122,7 @@ def is_a_trifle(line: Line) -> bool:
 
 
 def updated(view: View, before: Sequence[Fact], after: Sequence[Fact]) -> View:
-    """The view once some facts have changed. Unchanged ones in the lists may fill any room.
+    """The view once some facts have changed. One that was left out stays out, unless a theme goes.
 
     A theme goes as soon as one of its facts is untrue, reworded or forgotten.
     """
@@ -134,7 +137,11 @@ def updated(view: View, before: Sequence[Fact], after: Sequence[Fact]) -> View:
     total -= sum(is_of_them(fact) for fact in before if fact.seq in listed)
     themes = [line for line in view.themes if gone.isdisjoint(line.merges + line.borrows)]
     others = [line for line in view.of_them if not line.merges and line.seq not in listed]
-    return _filled(view.but(total=total, is_fresh=False), after, themes, others)
+    shown = view.shown()
+    is_steady = view.left_out > 0 and themes == view.themes
+    passed_over = {fact.seq for fact in after if is_steady and fact == old.get(fact.seq)} - shown
+    joining = [fact for fact in after if fact.seq not in passed_over or not is_of_them(fact)]
+    return _filled(view.but(total=total, is_fresh=False), joining, themes, others)
 
 
 def rebuilt(view: View, every_fact: Sequence[Fact], new_themes: Sequence[Line] = ()) -> View:
@@ -153,7 +160,7 @@ def _filled(view: View, facts: Sequence[Fact], themes: list[Line], others: list[
         episodes=_newest(facts, "episode", _EPISODES_BYTES),
         her_life=_newest(facts, "hers", _HER_LIFE_BYTES),
     )
-    if view.left_out > 0 or view.bytes() > _VIEW_BYTES:
+    if view.bytes() > (_MOST_CROWDED_BYTES if view.left_out > 0 else _VIEW_BYTES):
         lines = weightiest(lines, _CROWDED_BYTES - view.but(of_them=()).bytes())
     return view.but(of_them=tuple(sorted(lines, key=lambda line: (line.note.at, line.seq))))
 

@@ -7,6 +7,7 @@ The word table, which is four fifths of the model, stays on disk, and is read a 
 import json
 import math
 import os
+from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Literal
@@ -14,9 +15,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from openher_models.hub import fetch
+from openher_contracts.insight import ModelStatus
+from openher_models.hub import fetch, on_disk, plan_download
 from openher_models.local_embeddings import LocalEmbeddingModel, onnx_session
 from openher_runtime.errors import SetupError
+from openher_runtime.threads import in_daemon_thread
 
 Familiarity = Literal["everyday", "rare", "unknown"]
 
@@ -39,6 +42,23 @@ _COMMON = 2e-4  # the frequency at which a piece counts half
 _START = 0
 _END = 2
 _UNKNOWN = 3
+
+
+def _missing_files() -> dict[str, list[str]]:
+    source, file = _ENGLISH
+    wanted = {MODEL: [_WEIGHTS, _VOCABULARY], source: [file]}
+    return {model: files for model, files in wanted.items() if not on_disk(model, files)}
+
+
+def is_encoder_fetched() -> bool:
+    return not _missing_files()
+
+
+async def fetch_encoder(report: Callable[[ModelStatus], None]) -> None:
+    """Download what `Encoder` reads, without blocking the event loop as it would."""
+    for model, files in _missing_files().items():
+        download = await in_daemon_thread(partial(plan_download, model, files))
+        await download.run_in_background("the encoder for her memory", report)
 
 
 class _Tensors:

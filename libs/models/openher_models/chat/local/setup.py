@@ -1,24 +1,19 @@
-"""Picks a model that fits this machine, fetches it and prepares it, once."""
+"""Picks a model that fits this machine, and has it fetched, prepared and loaded."""
 
-import os
-import shutil
-import subprocess
-import sys
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock
-
-from openher_contracts.base import digest
-from openher_models.chat.local import quantize
+from openher_contracts.insight import ModelStatus
+from openher_models.chat.local.background import BackgroundModel
 from openher_models.chat.local.model import LocalModel, memory_bytes
-from openher_models.chat.local.quantize import QUIET_ENGINE
+from openher_models.chat.local.preparing import check_source, is_prepared, prepare, prepared_folder
+from openher_models.chat.readiness import Report
 from openher_models.chat.types import ChatModel
-from openher_models.hub import fetch
+from openher_models.disk_space import NoRoom
+from openher_models.hub import HubUnreachable
 from openher_runtime.errors import SetupError
-from openher_runtime.settings import CACHE_DIR
 
 
 class Candidate(NamedTuple):
@@ -37,75 +32,82 @@ _ADVICE = (
     "This small model is slow and easily confused. For a far better one, put a key such as "
     "ANTHROPIC_API_KEY or OPENAI_API_KEY in .env, or run Ollama (`ollama pull qwen3.5:9b`)."
 )
-_FILES = ["*.safetensors", "*.json", "*.jinja"]
 
 
 async def open_local_model(
     name: str | None, timeout: float | None, notify: Callable[[str], None]
 ) -> ChatModel:
-    model = load_local_model(name, timeout, notify)
-    await model.load()
-    return model
-
-
-def load_local_model(
-    name: str | None, timeout: float | None, notify: Callable[[str], None]
-) -> LocalModel:
+    """Return at once a model whose `status` says how its set-up is coming along."""
     if not find_spec("mistralrs"):
         raise SetupError("No local model runs on this machine. Set a provider's key or run Ollama.")
     if name:
-        folder = quantized(name, notify)
+        names = [name]
+        if not is_prepared(name):
+            check_source(name)
     else:
-        folder, name = _best_available(notify)
+        candidates = _fitting_candidates()
+        names = [each.name for each in candidates]
+        if not is_prepared((best := candidates[0]).name):
+            notify(f"No key is set, so fetching {best.name} ({best.download_gb} GB, once).")
     notify(_ADVICE)
-    return LocalModel(folder, f"{Path(name).name}, on this machine", timeout or 120)
+    setup = _Setup(names, timeout or 120, notify)
+    return BackgroundModel(setup.run, setup.label, setup.first_status())
 
 
-def _best_available(notify: Callable[[str], None]) -> tuple[Path, str]:
-    """A model's folder and name. One that is already prepared wins, so that her voice stays."""
+def _fitting_candidates() -> list[Candidate]:
+    """In the order to try. One that is already prepared wins, so that her voice stays."""
     memory_gb = memory_bytes() / 1e9
     fitting = [each for each in CANDIDATES if each.machine_gb <= memory_gb]
-    for name, download_gb, _ in sorted(fitting, key=lambda each: not is_quantized(each.name)):
-        if not is_quantized(name):
-            notify(f"No key is set, so fetching {name} ({download_gb} GB, once).")
+    return sorted(fitting, key=lambda each: not is_prepared(each.name))
+
+
+class _Setup:
+    """Prepares and loads the first of `names` that can be had."""
+
+    def __init__(self, names: list[str], timeout: float, notify: Callable[[str], None]) -> None:
+        self._names = list(names)
+        self._current = names[0]
+        self._timeout = timeout
+        self._notify = notify
+        self._told: set[str] = set()
+
+    def label(self) -> str:
+        return f"{Path(self._current).name}, on this machine"
+
+    def first_status(self) -> ModelStatus:
+        if is_prepared(self._current):
+            return self._loading()
+        return ModelStatus(state="downloading", message=f"Looking for {Path(self._current).name}.")
+
+    async def run(self, report: Report) -> ChatModel:
+        await self._prepare_one(report)
+        report(self._loading())
+        model = LocalModel(prepared_folder(self._current), self.label(), self._timeout)
         try:
-            return quantized(name, notify), name
-        except SetupError as error:
-            notify(str(error))
-    raise SetupError("No local model could be set up. Set a provider's key in .env, or run Ollama.")
+            await model.load()
+        except BaseException:
+            await model.close()
+            raise
+        return model
 
+    async def _prepare_one(self, report: Report) -> None:
+        """A failure of the network is no reason to settle for less: the choice is for good."""
+        for name in list(self._names):
+            self._current = name
+            try:
+                if not is_prepared(name):
+                    await prepare(name, report)
+                return
+            except HubUnreachable:
+                raise
+            except SetupError as error:
+                if name == self._names[-1]:
+                    raise
+                if not isinstance(error, NoRoom):  # a later run may find room, but not a cure
+                    self._names.remove(name)
+                if name not in self._told:
+                    self._told.add(name)
+                    self._notify(f"{error} Trying a smaller model.")
 
-def _folder(model: str) -> Path:
-    local = Path(model).expanduser()
-    source = str(local.resolve()) if local.is_dir() else model
-    return CACHE_DIR / "models" / f"{Path(source).name}-{digest(source)[:8]}"
-
-
-def is_quantized(model: str) -> bool:
-    return _folder(model).exists()
-
-
-def quantized(model: str, notify: Callable[[str], None]) -> Path:
-    """The folder of the quantized model, which is fetched and prepared if need be."""
-    folder = _folder(model)
-    with FileLock(f"{folder}.lock"):
-        if not folder.exists():
-            source = fetch(model, _FILES)
-            draft = Path(f"{folder}.draft")
-            notify(
-                f"Preparing {model} for this machine. This takes two to five silent minutes, once."
-            )
-            shutil.rmtree(draft, ignore_errors=True)
-            draft.mkdir()
-            result = subprocess.run(
-                [sys.executable, "-m", quantize.__name__, source, draft],
-                env=os.environ | QUIET_ENGINE,
-                stderr=subprocess.PIPE,
-                text=True,
-            )
-            if result.returncode:
-                shutil.rmtree(draft)
-                cause = (result.stderr.strip().splitlines() or ["probably too little memory"])[-1]
-                raise SetupError(f"{model} could not be prepared ({cause}).")
-            draft.rename(folder)
-    return folder
+    def _loading(self) -> ModelStatus:
+        return ModelStatus(state="loading", message=f"Loading {Path(self._current).name}.")

@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from openher_client.conversation import Conversation, Refused, converse
 from openher_contracts.frames import Error
+from openher_contracts.insight import Abilities
 from openher_contracts.memories import Imported, Memories, Memory, PastMessage
 from openher_contracts.messages import Message, Messages, Reply
 from openher_contracts.persona import PersonaCard, Personas
@@ -52,6 +53,10 @@ class Client:
 
     async def personas(self) -> list[PersonaCard]:
         return Personas.model_validate(await self.call("GET", "personas")).personas
+
+    async def abilities(self) -> Abilities:
+        """What this installation can do. Its `status` says whether the model can answer yet."""
+        return Abilities.model_validate(await self.call("GET", "abilities"))
 
     async def state(self, persona: str) -> BeingState:
         return BeingState.model_validate(await self.call("GET", "beings", persona))

@@ -2,11 +2,14 @@ from contextlib import AsyncExitStack, aclosing
 
 from openher_models.chat.local import model as local
 from openher_models.chat.local.setup import open_local_model
+from openher_models.chat.readiness import until_ready
 from openher_models.chat.types import ChatRequest, complete
 
 
 async def test_the_engine_outlives_an_abandoned_answer_its_growth_and_its_death(monkeypatch):
-    model = await open_local_model("HuggingFaceTB/SmolLM2-135M-Instruct", None, print)
+    opened = await open_local_model("HuggingFaceTB/SmolLM2-135M-Instruct", None, print)
+    await until_ready(opened)
+    model = opened._model
 
     def saying(pattern):
         turn = {"role": "user", "content": "Hello"}

@@ -8,11 +8,13 @@ from contextlib import AsyncExitStack, ExitStack, suppress
 
 from openher_host.console import notify
 from openher_host.probes import serve_probes, stand_in_for_gateway
+from openher_host.progress import show_until_ready
 from openher_host.system import load_models, open_runtime, run_services
 from openher_host.up import listen, url_of
 from openher_runtime.errors import SetupError, Unavailable
 from openher_runtime.service import Runtime
 from openher_runtime.settings import Settings
+from openher_runtime.tasks import running
 from openher_runtime.telemetry import telemetry
 
 
@@ -47,7 +49,8 @@ class Replica:
             places = {"clients": public, "health and metrics": private}
             where = "".join(f"; {who} at {url_of(at)}" for who, at in places.items() if at)
             notify(f"The {self._name} service is up{where}")
-            await self._stopping.wait()
+            async with running(show_until_ready(models.chat)):
+                await self._stopping.wait()
 
     def stop(self, task: asyncio.Task[None]) -> None:
         """Have `run` drain and return. If it is still starting, cancel its `task` instead."""

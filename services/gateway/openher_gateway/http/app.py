@@ -45,7 +45,7 @@ def create_app(
     add_error_handlers(app)
     for router in [*routers, schemas.router]:
         app.include_router(router)
-    _add_web_client(app)
+    add_web_client(app)
     return CORSMiddleware(
         RequestLimits(app, identities, shares),
         allow_origins=allowed_origins,
@@ -64,7 +64,7 @@ class _NoCacheFiles(StaticFiles):
         return response
 
 
-def _add_web_client(app: FastAPI) -> None:
+def add_web_client(app: FastAPI) -> None:
     app.mount("/web", _NoCacheFiles(directory=_WEB))
 
     @app.get("/", include_in_schema=False)

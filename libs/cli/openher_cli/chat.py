@@ -16,6 +16,7 @@ from websockets import ConnectionClosed, InvalidHandshake
 from openher_cli import age
 from openher_cli.options import OWNER
 from openher_cli.printable import printable
+from openher_cli.waiting import wait_for_first_start, wait_for_model
 from openher_client import Client, Conversation, Refused
 from openher_contracts.memories import Imported
 from openher_host import folder
@@ -34,15 +35,19 @@ async def run_chat(settings: Settings, persona: str, gateway: str | None) -> int
     token = Tokens.of(settings).issue(OWNER)
     try:
         async with _system(settings, persona, gateway) as url, Client(url, token) as client:
-            async with client.converse(persona) as conversation:  # refuses an unknown persona
+            async with client.converse(persona):  # refuses an unknown persona, before any wait
                 await _offer_timezone(client)
-                if _is_interactive():
-                    await _talk(client, persona, conversation)
-                    return 0
-            return await _answer_lines(client, persona)
+            await wait_for_model(client)
+            if not _is_interactive():
+                return await _answer_lines(client, persona)
+            async with client.converse(persona) as conversation:
+                await _talk(client, persona, conversation)
+            return 0
     except Refused as refusal:
         raise SetupError(str(refusal)) from None
     except (InvalidHandshake, httpx.HTTPError):
+        if gateway is None:
+            raise SetupError(_STOPPED) from None
         raise SetupError(f"{gateway} is not an OpenHer gateway, or is not ready.") from None
     except ConnectionClosed:
         raise SetupError(_STOPPED) from None
@@ -118,10 +123,12 @@ async def _system(settings: Settings, persona: str, url: str | None) -> AsyncIte
                     notify(
                         "Starting every service on NATS_URL. To use a running gateway, add --url."
                     )
-                url = await stack.enter_async_context(whole_system(settings, "127.0.0.1", 0))
+                url, _ = await stack.enter_async_context(whole_system(settings, "127.0.0.1", 0))
             except folder.InUse:
                 url = folder.address(settings.data_dir)
-                if url is None and not waited:
+                if url:
+                    await wait_for_first_start(url)
+                elif not waited:
                     notify("Waiting for the OpenHer that is starting on this data folder.")
                 waited = True
                 await asyncio.sleep(0)

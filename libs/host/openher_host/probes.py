@@ -5,11 +5,13 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 from prometheus_client import make_asgi_app
+from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from openher_contracts.insight import ModelStatus
 from openher_runtime.errors import Unavailable
 from openher_runtime.web_server import web_server
 
@@ -44,6 +46,21 @@ def stand_in_for_gateway(
     return _serving(app, listener)
 
 
+def stand_in_for_start(
+    listener: socket.socket, web_client: Starlette, status: Callable[[], ModelStatus]
+) -> AbstractAsyncContextManager[None]:
+    """As `stand_in_for_gateway`, with the web client, and with the progress in each refusal."""
+
+    async def anything_else(scope: Scope, receive: Receive, send: Send) -> None:
+        now = status()
+        response = _unavailable(f"OpenHer is starting. {now.message}", starting=now.model_dump())
+        await response(scope, receive, send)
+
+    web_client.add_route("/healthz", _alive)
+    web_client.router.default = anything_else
+    return _serving(web_client, listener)
+
+
 async def _alive(_: Request) -> Response:
     return JSONResponse({"status": "alive"})
 
@@ -52,15 +69,19 @@ async def _readiness(check: Check) -> Response:
     try:
         await check()
     except Unavailable as error:
-        problem = {
-            "title": "Service Unavailable",
-            "status": 503,
-            "detail": str(error),
-            "code": "unavailable",
-            "retryable": True,
-        }
-        return JSONResponse(problem, 503, media_type="application/problem+json")
+        return _unavailable(str(error))
     return JSONResponse({"status": "ready"})
+
+
+def _unavailable(detail: str, **more: object) -> Response:
+    problem = {
+        "title": "Service Unavailable",
+        "status": 503,
+        "detail": detail,
+        "code": "unavailable",
+        "retryable": True,
+    }
+    return JSONResponse(problem | more, 503, media_type="application/problem+json")
 
 
 @asynccontextmanager

@@ -7,14 +7,23 @@ import resource
 import signal
 import socket
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import TYPE_CHECKING, NamedTuple
 
 from openher_host.folder import claim
 from openher_runtime.errors import SetupError
-from openher_runtime.settings import Settings
+from openher_runtime.settings import Settings, load
+
+if TYPE_CHECKING:
+    from openher_models.chat.types import ChatModel
 
 _STOP_SECONDS = 18  # after the time to drain
+
+
+class RunningSystem(NamedTuple):
+    url: str  # the gateway's
+    chat: "ChatModel | None"  # which may still be being set up
 
 
 def allow_many_files() -> None:
@@ -51,20 +60,36 @@ def _drain_seconds(settings: Settings) -> float:
 
 
 @asynccontextmanager
-async def whole_system(settings: Settings, host: str, port: int) -> AsyncIterator[str]:
-    """Run the services that are switched on, and yield the gateway's address.
+async def whole_system(
+    settings: Settings, host: str, port: int, on_first_start: Callable[[str], None] = lambda _: None
+) -> AsyncIterator[RunningSystem]:
+    """Run the services that are switched on.
 
-    What can fail quickly is tried before anything slow, imports included.
+    What can fail quickly is tried before anything slow, imports included. If there is something to
+    download first, `on_first_start` is given the address, at which a page shows the progress.
     """
     with claim(settings.data_dir) as address_file, listen(host, port) as listener:
         from openher_host.system import load_models, open_runtime, run_services
+        from openher_models.encoder import is_encoder_fetched
+        from openher_models.settings import ModelSettings
         from openher_runtime.telemetry import telemetry
+
+        url = url_of(listener)
+
+        def announce_early() -> None:
+            address_file.write_text(url)
+            on_first_start(url)
 
         settings = settings.model_copy(update={"drain_seconds": _drain_seconds(settings)})
         services = [service.name for service in settings.services]
         async with AsyncExitStack() as stack:
             scraped = settings.metrics_port is not None
             stack.enter_context(telemetry("openher", settings, scraped=scraped))
+            if not is_encoder_fetched():
+                from openher_host.first_start import fetch_while_serving
+
+                load(ModelSettings)  # a wrong setting is named before the download, not after it
+                await fetch_while_serving(settings, listener, announce_early)
             # Loading a model blocks the loop, and with it the handler that asyncio puts on Ctrl-C.
             graceful = signal.signal(signal.SIGINT, signal.default_int_handler)
             models = await stack.enter_async_context(load_models(settings, services))
@@ -77,9 +102,8 @@ async def whole_system(settings: Settings, host: str, port: int) -> AsyncIterato
                 await stack.enter_async_context(serve_probes(private, runtime.check))
             await stack.enter_async_context(run_services(runtime, models, listener, services))
             gc.freeze()  # the modules need never be searched for garbage again
-            url = url_of(listener)
             address_file.write_text(url)
-            yield url
+            yield RunningSystem(url, models.chat)
 
 
 def exit_if_stopping_hangs(settings: Settings) -> None:

@@ -15,9 +15,12 @@ from openher_cli.demo.script import Day, Exchange, ScriptedModel
 from openher_client import Client, Conversation, Refused, converse
 from openher_contracts.bus.events import TurnFelt
 from openher_contracts.messages import Message
+from openher_host.first_start import try_to_fetch_encoder
+from openher_host.progress import showing_progress
 from openher_host.system import Models, load_chat_models, load_encoder, open_runtime, run_services
 from openher_host.up import listen, url_of
 from openher_models.chat.choice import ChatModels
+from openher_models.chat.readiness import until_ready
 from openher_runtime import schedule
 from openher_runtime.clock import SimulatedClock
 from openher_runtime.errors import SetupError
@@ -170,6 +173,9 @@ async def run_demo(settings: Settings, *, live: bool) -> int:
         chat = ChatModels.only(scripted)
         if live:
             chat = await stack.enter_async_context(load_chat_models(settings))
+        await try_to_fetch_encoder()
+        with showing_progress() as show:
+            await until_ready(chat.reply.current, show)
         display.title(chat.reply.current.label)
         encoder = load_encoder()
         listener = stack.enter_context(listen("127.0.0.1", 0))

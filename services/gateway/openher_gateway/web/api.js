@@ -16,9 +16,9 @@ export async function request(method, path, body, candidate) {
     signal: signedIn,
   });
   if (response.ok) return response;
-  const { detail, code } = await response.json().catch(() => ({ detail: response.statusText }));
+  const { detail, code, starting } = await response.json().catch(() => ({ detail: response.statusText }));
   if (code === "unauthorized" && !candidate) endSession(detail);
-  throw Object.assign(new Problem(detail), { code, status: response.status });
+  throw Object.assign(new Problem(detail), { code, starting, status: response.status });
 }
 
 export const call = async (...details) => (await request(...details)).json();

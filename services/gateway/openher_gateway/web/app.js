@@ -1,6 +1,7 @@
 // Signs in, keeps a socket to everyone the user has met, and shows the screen that the address names.
 import { ageAnswers } from "./age.js";
 import { call, request } from "./api.js";
+import { banner, refreshBanner, watchModel } from "./banner.js";
 import { chat } from "./chat.js";
 import { Connection } from "./connection.js";
 import { h, icon, iconButton } from "./dom.js";
@@ -8,7 +9,7 @@ import { attempt, portrait, toast } from "./parts.js";
 import { beginSession, ownerOf, signedIn } from "./session.js";
 import { openSettings } from "./settings.js";
 import { clearStorage, readUnsent } from "./storage.js";
-import { adultsOnly, signIn, unreachable, welcome } from "./welcome.js";
+import { adultsOnly, signIn, starting, unreachable, welcome } from "./welcome.js";
 import { inOurs, language, nameOf, t } from "./words.js";
 
 document.documentElement.lang = language;
@@ -26,6 +27,7 @@ function connectionTo(persona) {
   if (!connections.has(persona.id)) {
     const connection = new Connection(persona, unsentTo(persona));
     connection.addEventListener("frame", ({ detail }) => detail.role === "being" && announce(persona, detail));
+    connection.addEventListener("frame", ({ detail }) => ["error", "ready"].includes(detail.type) && refreshBanner());
     connections.set(persona.id, connection);
   }
   return connections.get(persona.id);
@@ -118,16 +120,18 @@ async function start() {
     refusal = await followLink();
     beginSession();
     [profile, { personas }, abilities] = await Promise.all(["me", "personas", "abilities"].map((path) => call("GET", path)));
-  } catch {
+  } catch (error) {
+    if (error.starting) return starting(error.starting);
     return signedIn.aborted || unreachable();
   }
+  watchModel(abilities);
   if (!personas.some((persona) => persona.met) && profile.adult === null) await clearStorage(); // erased from another device
   if (profile.adult === null) profile = await welcome(profile, abilities);
   unsent = await readUnsent();
   if (signedIn.aborted) return;
   if (profile.adult) {
     personas.filter((persona) => persona.met || unsentTo(persona).length).forEach(connectionTo);
-    document.body.replaceChildren(rail, main);
+    document.body.replaceChildren(banner, rail, main);
     addEventListener("hashchange", route, { signal: signedIn });
     ageAnswers.addEventListener("answer", followAgeAnswer);
     route();

@@ -52,7 +52,9 @@ export function chat(persona, connection, abilities, signal) {
     // An error that names her reply is a failed Regenerate: her words must never be sent as the user's.
     const retry = error?.retryable && failed?.role === "user"
       && h("button", { onclick: () => connection.say(failed.id, failed.text) }, t("retry"));
-    errors.replaceChildren(...(error && (failed || !error.id) ? [failure(error.message, retry)] : []));
+    // The banner has the progress, which in the error's own words would soon be stale.
+    const mark = error?.code === "model_loading" ? failure(t("willAnswer", name)) : error && failure(error.message, retry);
+    errors.replaceChildren(...(error && (failed || !error.id) ? [mark] : []));
   }
 
   function showTyping(active) {

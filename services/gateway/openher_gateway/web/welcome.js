@@ -1,5 +1,6 @@
 // The screens before the first conversation.
 import { call } from "./api.js";
+import { banner, statusView } from "./banner.js";
 import { h } from "./dom.js";
 import { attempt, confirmed } from "./parts.js";
 import { allowNotifications, modelNote, openSettings, outreachSwitch } from "./settings.js";
@@ -7,7 +8,7 @@ import { t } from "./words.js";
 
 function show(title, ...content) {
   const heading = h("h1", { tabIndex: -1 }, title);
-  document.body.replaceChildren(h("main.sheet", {}, h("img", { src: "web/icon.svg", alt: "" }), heading, ...content));
+  document.body.replaceChildren(banner, h("main.sheet", {}, h("img", { src: "web/icon.svg", alt: "" }), heading, ...content));
   document.title = "OpenHer";
   heading.focus();
 }
@@ -23,6 +24,23 @@ export function signIn(cause) {
 
 export function unreachable() {
   show(t("unreachable"), h("button.primary", { onclick: () => location.reload() }, t("retry")));
+}
+
+// A first start downloads before it can sign anyone in. The address keeps its token until the reload.
+export async function starting(status) {
+  const view = statusView();
+  show(t("starting"), h("p", {}, t("startingHow")), view);
+  for (let failures = 0; status; ) {
+    view.update(status);
+    await new Promise((resolve) => setTimeout(resolve, 500));
+    try {
+      status = (await (await fetch("readyz")).json()).starting;
+      failures = 0;
+    } catch {
+      if (++failures > 3) return unreachable(); // one can fail as the gateway takes over
+    }
+  }
+  location.reload();
 }
 
 export function adultsOnly(abilities, helpline) {

@@ -21,12 +21,14 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic.fields import FieldInfo
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from openher_contracts.base import explain
 from openher_contracts.services import SERVICES, Service
 from openher_runtime.errors import SetupError
 from openher_runtime.misspelling import is_misspelling
+from openher_runtime.stray_names import remarks_on_names
 
 CACHE_DIR = platformdirs.user_cache_path("openher")
 _NAME = r"[\w.-]+"
@@ -155,12 +157,34 @@ def _lines_with_values(file: Path) -> dict[str, int]:
     return numbers
 
 
+def _names(field: FieldInfo) -> list[str]:
+    alias = field.validation_alias
+    return list(map(str, alias.choices if isinstance(alias, AliasChoices) else [alias]))
+
+
+def setting_names(*kinds: type[EnvironmentSettings]) -> list[str]:
+    return [name for kind in kinds for each in kind.model_fields.values() for name in _names(each)]
+
+
+def _environment_names() -> set[str]:
+    return {name.upper() for name, value in os.environ.items() if value}
+
+
+def unread_settings(*kinds: type[EnvironmentSettings]) -> list[str]:
+    """A remark on each name that looks meant for us, and that none of `kinds` reads."""
+    file = Path(".env")
+    remarks = remarks_on_names(
+        _lines_with_values(file), _environment_names(), setting_names(*kinds)
+    )
+    if Path(".env.txt").is_file() and not file.exists():  # as Notepad and TextEdit save it
+        remarks.append("OpenHer does not read .env.txt. Rename it to .env.")
+    return remarks
+
+
 def _check_names(lines: dict[str, int], kind: type[EnvironmentSettings]) -> None:
-    """Refuses a misspelling of a setting that is not otherwise set. Other names are ignored."""
-    given = {*lines, *(name.upper() for name, value in os.environ.items() if value)}
-    for field in kind.model_fields.values():
-        alias = field.validation_alias
-        names = list(map(str, alias.choices if isinstance(alias, AliasChoices) else [alias]))
+    """Refuses a misspelling of a setting that is not otherwise set. Other names may stay."""
+    given = {*lines, *_environment_names()}
+    for names in map(_names, kind.model_fields.values()):
         if given.intersection(names):
             continue
         for (typed, number), meant in product(lines.items(), names):

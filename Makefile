@@ -1,6 +1,10 @@
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 RUN := exec uv run --frozen
 
+ifeq ($(OS),Windows_NT)
+$(error On Windows, OpenHer runs only inside WSL 2. Run `wsl --install`, open Ubuntu, and clone it there)
+endif
+
 .PHONY: run test chaos lint format bench reflex pictures uv
 
 run: uv  ## Start everything. Flags go in ARGS, such as ARGS="--port 9000".

@@ -1,10 +1,12 @@
 import json
 import signal
 from importlib.metadata import version
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from openher_cli import __main__ as entry_point
 from openher_contracts.services import SERVICES
 from openher_host.cluster import running_services
 from openher_host.up import listen
@@ -128,3 +130,9 @@ async def test_the_demo_really_recalls_what_its_script_says_and_touches_nothing(
 
 async def test_the_version_is_the_packages(openher):
     assert (await openher.run("--version")).out.strip() == version("openher")
+
+
+def test_windows_is_pointed_to_wsl(monkeypatch):
+    monkeypatch.setattr(entry_point, "os", SimpleNamespace(name="nt"))
+    with pytest.raises(SystemExit, match="wsl --install"):
+        entry_point.main()

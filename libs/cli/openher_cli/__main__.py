@@ -6,8 +6,16 @@ import sys
 
 from openher_runtime.errors import SetupError, Unavailable
 
+_USE_WSL = (
+    "openher: OpenHer runs on Linux and macOS, and on Windows only inside WSL 2. Run "
+    "`wsl --install`, open Ubuntu, and install OpenHer there: "
+    "https://learn.microsoft.com/windows/wsl/install"
+)
+
 
 def main() -> None:
+    if os.name == "nt":  # before the imports that only Unix has
+        sys.exit(_USE_WSL)
     # Our matrices are tiny: threads would only burn time waiting for each other.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Collect seldom, for speed, but soon go deep: a crowd's streams outlive a collection or two.

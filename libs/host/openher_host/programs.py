@@ -19,7 +19,8 @@ _FORMULAS = {"nats-server": "nats-server", "redis-server": "redis"}
 _BY_HAND = {
     "nats-server": (
         "curl -fsSL https://binaries.nats.dev/nats-io/nats-server/v2@latest | "
-        "sudo PREFIX=/usr/local/bin sh"
+        "sudo PREFIX=/usr/local/bin sh\n"
+        f"Without root, put the program in {FOLDER}, or name a mirror in NATS_DOWNLOAD_URL."
     ),
     "redis-server": "your package manager's `install redis`",
 }

@@ -72,7 +72,7 @@ async def bus(runtime, chat, memory, monkeypatch):
     monkeypatch.setattr(late_verdicts, "RETRY_PAUSES", (0, 0))
     await runtime.bus.stand_in("memory", memory.read_background, memory.find_reply)
     await runtime.bus.stand_in("gateway", safeguard)
-    async with in_own_task(service.serve(runtime, ModelChain([chat]))):
+    async with in_own_task(service.serve(runtime, ModelChain([chat] if chat else []))):
         yield runtime.bus
 
 

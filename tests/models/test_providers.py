@@ -269,3 +269,59 @@ async def test_a_retired_name_gets_its_successor(choose, notices):
 async def test_a_named_provider_with_no_key_is_refused_at_the_start(choose):
     with pytest.raises(SetupError, match="GEMINI_API_KEY is not set"):
         await choose(DEFAULT_PROVIDER="gemini")
+
+
+@pytest.mark.parametrize(
+    ("server", "last"),
+    [
+        ("compatible", b"data: [DONE]\n\n"),
+        ("compatible", {"choices": [{"delta": {}, "finish_reason": "STOP"}]}),
+        ("claude", {"type": "message_stop"}),
+    ],
+)
+async def test_a_whole_answer_with_an_odd_ending_is_delivered(model, open_model, server, last):
+    model.replies.append(Answer(["Hello", last], ending=None))
+    assert await complete(await open_model(server), CHAT) == "Hello"
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (error(code="unsupported_country_region_territory"), "does not serve the country"),
+        (error(message="no"), "balance or region"),
+    ],
+)
+async def test_a_403_is_not_simply_blamed_on_the_key(model, open_model, body, words):
+    model.replies.append(fails(403, body))
+    with pytest.raises(ModelError, match=words):
+        await complete(await open_model("openai"), CHAT)
+
+
+async def test_only_her_reply_is_retried_under_a_rate_limit(model, open_model):
+    model.replies.append(fails(429))
+    with pytest.raises(ModelError):
+        await complete(await open_model("openai"), replace(CHAT, purpose="critic"))
+    assert len(model.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("server", "name", "mark", "marked"),
+    [
+        ("claude", None, "cache_control", ["Answer in JSON if asked.", "Notes.", "hello"]),
+        (
+            "openai",
+            "gpt-6-luna",
+            "prompt_cache_breakpoint",
+            ["Answer in JSON if asked.", "Notes.", "hi"],
+        ),
+        ("openai", "gpt-5.4-mini", "prompt_cache_breakpoint", []),
+    ],
+)
+async def test_all_but_the_newest_message_is_marked_for_the_cache(
+    model, open_model, server, name, mark, marked
+):
+    await complete(await open_model(server, name), replace(CHAT, standing=("Notes.",)))
+    [body] = model.requests
+    contents = [body.get("system"), *(each["content"] for each in body["messages"])]
+    blocks = [block for each in contents if isinstance(each, list) for block in each]
+    assert [block["text"].strip() for block in blocks if mark in block] == marked

@@ -49,7 +49,7 @@ class Replica:
             places = {"clients": public, "health and metrics": private}
             where = "".join(f"; {who} at {url_of(at)}" for who, at in places.items() if at)
             notify(f"The {self._name} service is up{where}")
-            async with running(show_until_ready(models.chat)):
+            async with running(show_until_ready(models.chat.being_set_up)):
                 await self._stopping.wait()
 
     def stop(self, task: asyncio.Task[None]) -> None:

@@ -23,7 +23,7 @@ _STOP_SECONDS = 18  # after the time to drain
 
 class RunningSystem(NamedTuple):
     url: str  # the gateway's
-    chat: "ChatModel | None"  # which may still be being set up
+    chat: "ChatModel | None"  # a model that is still being set up
 
 
 def allow_many_files() -> None:
@@ -103,7 +103,7 @@ async def whole_system(
             await stack.enter_async_context(run_services(runtime, models, listener, services))
             gc.freeze()  # the modules need never be searched for garbage again
             address_file.write_text(url)
-            yield RunningSystem(url, models.chat)
+            yield RunningSystem(url, models.chat.being_set_up)
 
 
 def exit_if_stopping_hangs(settings: Settings) -> None:

@@ -83,9 +83,8 @@ class TurnHandlers:
                 try:
                     await self._reply(event)
                 except ModelError as error:
-                    log.warning(
-                        "no reply", code=error.code, cause=str(error), category=error.category
-                    )
+                    say = log.info if error.code == "model_loading" else log.warning
+                    say("no reply", code=error.code, cause=str(error), category=error.category)
                     await self._fail(event, error)
 
     async def read_abilities(self, query: ReadAbilities) -> Abilities:

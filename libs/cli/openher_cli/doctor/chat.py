@@ -17,9 +17,11 @@ from openher_contracts.vocabulary import Relationship
 from openher_critic.prompt import ask_model
 from openher_genome.birth import born
 from openher_genome.genome import Genome
+from openher_host.progress import showing_progress
 from openher_memory.conversation.state import StoredMessage
 from openher_memory.derived.facts import note_prompt, note_taker
 from openher_models.chat.chain import ModelChain
+from openher_models.chat.readiness import until_ready
 from openher_models.chat.types import ChatModel, ChatRequest, Chunk, ModelError, Usage
 from openher_models.reflex import Reflex
 from openher_personas.catalog import load_personas
@@ -64,7 +66,7 @@ class _Metered:
 
 async def reply(model: ChatModel, settings: Settings) -> str:
     """Two turns: only the second can show whether the prompt is cached."""
-    metered = _Metered(model)
+    metered = _Metered(await _set_up(model))
     writer = ModelWriter(
         metered, Reflex(None), length=settings.reply_length, temperature=settings.temperature
     )
@@ -86,7 +88,7 @@ async def reply(model: ChatModel, settings: Settings) -> str:
 async def critic(models: ModelChain, settings: Settings) -> str:
     if not models:
         return "not asked: the reflex perceives. OPENHER_CRITIC_MODEL names a model for it"
-    model = _Metered(models.models[0])
+    model = _Metered(await _set_up(models.models[0]))
     started = time.monotonic()
     try:
         verdict = await ask_model(model, _NEWS, Background(), system_clock().date())
@@ -107,7 +109,7 @@ async def critic(models: ModelChain, settings: Settings) -> str:
 async def notes(models: ModelChain) -> str:
     if not models:
         return "not asked: she keeps their own words. OPENHER_NOTES_MODEL names a model for it"
-    model = _Metered(models.models[0])
+    model = _Metered(await _set_up(models.models[0]))
     messages = [StoredMessage(seq=1, id="1", role="user", text=_NEWS, at=system_clock())]
     started = time.monotonic()
     try:
@@ -122,6 +124,12 @@ async def notes(models: ModelChain) -> str:
             "better one."
         )
     return found
+
+
+async def _set_up(model: ChatModel) -> ChatModel:
+    with showing_progress() as show:
+        await until_ready(model, show)
+    return model
 
 
 def _unusable(model: ChatModel, setting: str) -> str:

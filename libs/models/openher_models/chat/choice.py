@@ -44,6 +44,12 @@ class ChatModels:
         notes = ModelChain(unless_small=[model], purpose="notes")
         return cls(ModelChain([model]), critic, notes, model)
 
+    @property
+    def being_set_up(self) -> ChatModel | None:
+        """A model that cannot be called yet, as the local one at first."""
+        every = (*self.reply.models, *self.critic.models, *self.notes.models)
+        return next((model for model in every if model.status.state != "ready"), None)
+
     def is_small(self) -> bool:
         """Whether her replies get the small prompt, as a rule."""
         return self.first is None or self.first.can.small

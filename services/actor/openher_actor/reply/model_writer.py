@@ -86,7 +86,8 @@ class ModelWriter:
 
     async def warm_cache(self, persona: Persona, event: TurnFelt) -> None:
         """Have a small model read the start of its next prompt, while the user reads her reply."""
-        if self._model.can.small and (request := cache_warming_prompt(persona, event)):
+        can = self._model.can
+        if can.small and can.one_at_a_time and (request := cache_warming_prompt(persona, event)):
             with suppress(ModelError):  # if it matters, the next turn will say so
                 await complete(self._model, request)
 
@@ -171,6 +172,15 @@ class ModelWriter:
     async def _generate(
         self, event: TurnFelt, request: ChatRequest, draft: Draft | None = None
     ) -> WrittenReply:
+        """One answer. A small model that no grammar holds to its form may need a few tries."""
+        for _ in range(_MAX_REWRITES + 1 if self._model.can.small else 1):
+            if reply := await self._call(event, request, draft):
+                return reply
+        raise ModelError("model_incomplete", "The model's answer had no words in it.")
+
+    async def _call(
+        self, event: TurnFelt, request: ChatRequest, draft: Draft | None
+    ) -> WrittenReply | None:
         """Make one call to the model. An answer that is cut short keeps its whole sentences."""
         answer = ""
         is_cut_short = False
@@ -193,7 +203,7 @@ class ModelWriter:
             self._model_marks_thoughts = True
         done = self._deeds_in(answer, words, event, is_whole=not is_cut_short)
         if not (words or done.reminders or done.is_silent):
-            raise ModelError("model_incomplete", "The model's answer had no words in it.")
+            return None
         modality, photo_of = chosen_modality(answer)
         return WrittenReply(monologue, done.with_marks(words), modality, photo_of, done)
 

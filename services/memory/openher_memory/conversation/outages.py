@@ -10,12 +10,15 @@ from openher_memory.conversation.state import Conversation
 
 SOONEST_TRY = timedelta(seconds=5)
 _LATEST_TRY = timedelta(minutes=5)
+_LONGEST_SET_UP = timedelta(days=1)  # of the local model, which a slow line takes hours to fetch
 
 
 def is_waiting(conversation: Conversation, now: datetime, stale_after: timedelta) -> bool:
     failure = conversation.failure
     if failure is None or failure.code not in OUTAGES or conversation.heard_at is None:
         return False
+    if failure.code == "model_loading":
+        stale_after = _LONGEST_SET_UP
     return abs(now - conversation.heard_at) < stale_after
 
 

@@ -7,6 +7,7 @@ from contextlib import aclosing
 import structlog
 
 from openher_contracts.insight import ModelStatus
+from openher_models.chat.capabilities import LOCAL
 from openher_models.chat.readiness import Report
 from openher_models.chat.types import ChatModel, ChatRequest, Chunk, ModelError
 from openher_models.disk_space import NoRoom
@@ -26,8 +27,8 @@ class BackgroundModel:
     `set_up` reports each step. It is called again after a failure of the network or a full disk.
     """
 
-    small = True
-    sees = False
+    name = "local"
+    can = LOCAL
 
     def __init__(
         self,

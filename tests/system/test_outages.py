@@ -1,0 +1,173 @@
+"""She goes on when a model is down, takes no pictures, or refuses the form of her prompt."""
+
+import asyncio
+import json
+
+import pytest
+
+from openher_models.chat import hosted
+from tests.support.media_server import picture
+from tests.support.model_server import REPLY, Answer, fails, says
+from tests.support.provider_rules import KEY
+from tests.support.system import eventually, running_system, until
+
+DOWN = fails(500)
+
+
+@pytest.fixture(autouse=True)
+def no_quick_retries(monkeypatch):
+    monkeypatch.setattr(hosted, "_backoff", lambda *_: False)
+
+
+@pytest.fixture
+def fallbacks():
+    return ""
+
+
+@pytest.fixture
+def system_options(model, fallbacks):
+    models = {"OPENHER_FALLBACK_MODELS": fallbacks, "OLLAMA_BASE_URL": f"{model.url}/ollama"}
+    models |= {"ANTHROPIC_BASE_URL": f"{model.url}/claude", "ANTHROPIC_API_KEY": KEY}
+    return {"models": models, "late_reply_minutes": 120, "temperature": 0.3, "reply_length": "long"}
+
+
+@pytest.fixture
+def encoder():
+    return None
+
+
+@pytest.fixture
+def user(own_system):
+    return own_system.user()
+
+
+def asked(model):
+    return [body["model"] for body in model.prompts]
+
+
+async def hers(user):
+    return [each["text"] for each in await user.history() if each["role"] == "being"]
+
+
+@pytest.mark.parametrize("fallbacks", ["claude"])
+@pytest.mark.parametrize(
+    "failure",
+    [DOWN, fails(402), Answer(["<inner>half a th", {"error": {"type": "overloaded_error"}}])],
+)
+async def test_the_next_model_answers_until_the_first_has_rested(user, model, rests, failure):
+    model.replies.append(failure)
+    for text in ("one", "two"):
+        await user.say(text)
+    abilities = (await user.call("GET", "/v1/abilities")).json()
+    rests.skip(minutes=10)
+    await user.say("three")
+
+    assert asked(model) == ["stand-in", "claude-haiku-5-5", "claude-haiku-5-5", "stand-in"]
+    assert (abilities["model"], abilities["status"]["state"]) == (
+        "claude-haiku-5-5 from Claude",
+        "ready",
+    )
+
+
+@pytest.mark.parametrize("fallbacks", ["claude"])
+async def test_no_other_model_takes_over_after_a_refusal_or_her_first_words(user, model):
+    seen = asyncio.Event()
+    cut = Answer(["<text>Well, you see", seen, {"error": {"type": "overloaded_error"}}])
+    model.replies.extend([Answer(ending="refused"), cut])
+    async with user.connect() as talk:
+        await talk.say("one")
+        await until(talk, "error", code="model_refused")
+        await talk.say("two")
+        await until(talk, "delta")
+        seen.set()
+        await until(talk, "error", code="model_unavailable")
+    assert asked(model) == ["stand-in"] * 2
+
+
+async def test_a_small_fallback_gets_the_small_prompt_and_a_second_try(
+    tmp_path, model, system_options
+):
+    model.pages = {"/api/tags": {"models": [{"name": "m:1b", "details": {"parameter_size": "1B"}}]}}
+    model.replies.extend(
+        [DOWN, says("Thought: Hm."), says("Thought: They greet me.\nReply: Hello!")]
+    )
+    models = system_options["models"] | {"OPENHER_FALLBACK_MODELS": "ollama:m:1b"}
+    async with running_system(tmp_path, model, None, models=models, perception="reflex") as system:
+        assert (await system.user().say("hi"))["text"] == "Hello!"
+    assert ["<inner>" in json.dumps(body) for body in model.prompts] == [True, False, False]
+
+
+async def test_a_message_that_waited_is_answered_once_when_the_model_returns(
+    own_system, user, model, rests
+):
+    model.usual = lambda _: DOWN
+    assert "answer by herself" in (await user.post("are you there?")).text
+    assert (await user.call("GET", "/v1/abilities")).json()["status"]["state"] == "resting"
+    await own_system.skip(minutes=1)
+    assert len(model.prompts) == 1  # not while it rests
+    rests.skip(minutes=5)
+    await own_system.skip(minutes=5)
+    assert (len(model.prompts), await hers(user)) == (2, [])
+
+    model.usual = lambda _: says(REPLY)
+    for _ in range(2):
+        rests.skip(minutes=10)
+        await own_system.skip(minutes=10)
+    assert await hers(user) == ["Hello there, you."]
+    assert "from 16 minutes ago" in model.newest
+
+
+@pytest.mark.parametrize("meanwhile", ["stale", "deleted", "erased"])
+async def test_a_message_that_is_stale_or_gone_is_not_taken_up(
+    own_system, user, model, rests, meanwhile
+):
+    model.replies.append(DOWN)
+    await user.call("PATCH", "/v1/me", json={"outreach": False})
+    await user.post("are you there?", id="m")
+    if meanwhile != "stale":
+        await user.call("DELETE", "messages/m" if meanwhile == "deleted" else "/v1/me")
+    rests.skip(hours=3)
+    await own_system.skip(hours=3 if meanwhile == "stale" else 0.1)
+    assert (len(model.prompts), await hers(user)) == (1, [])
+
+
+async def test_she_waits_out_a_rate_limit(user, model):
+    model.replies.append(fails(429, retry_after="1"))
+    assert (await user.say("hi"))["text"] == "Hello there, you."
+
+
+@pytest.mark.parametrize("status", [400, 404, 500])
+async def test_a_photo_never_stops_a_talk_with_a_model_that_takes_none(user, model, status):
+    model.usual = lambda body: fails(status) if "image_url" in json.dumps(body) else says(REPLY)
+    headers = {"Content-Type": "image/png"}
+    await user.call("POST", "media?id=photo", content=picture(), headers=headers)
+    await eventually(lambda: hers(user))
+    assert "that you cannot see" in model.newest
+    await user.say("never mind")
+    assert len(model.prompts) == 3
+
+
+@pytest.mark.parametrize("fallbacks", ["claude"])
+async def test_she_goes_without_her_monologue_where_that_is_refused(user, model):
+    details = {"type": "refusal", "category": "reasoning_extraction"}
+    refusal = {
+        "type": "message_delta",
+        "delta": {"stop_reason": "refusal", "stop_details": details},
+    }
+
+    def answer(body):
+        if body["model"] == "stand-in":
+            return DOWN
+        return Answer([refusal]) if "<inner>" in json.dumps(body) else says("<text>Hi.</text>")
+
+    await user.say("this reply has a monologue")
+    model.usual = answer
+    assert [(await user.say(text))["text"] for text in ("one", "two")] == ["Hi."] * 2
+    assert asked(model).count("claude-haiku-5-5") == 3
+
+
+async def test_temperature_and_length_are_the_owners(user, model):
+    await user.say("hi")
+    [body] = model.prompts
+    assert (body["temperature"], body["max_tokens"]) == (0.3, 1500)
+    assert "two or three paragraphs" in body["messages"][0]["content"]

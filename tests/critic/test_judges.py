@@ -1,5 +1,7 @@
 """A model that is too slow for the critic, or rate-limited, is left alone."""
 
+from functools import partial
+
 import pytest
 
 from openher_contracts.bus.queries import Background
@@ -8,9 +10,11 @@ from openher_critic.judges import LATE_IN_A_ROW, Judges, is_worrying
 from openher_critic.prompt import Verdict
 from openher_models.chat.capabilities import Capabilities
 from openher_models.chat.chain import ModelChain
-from openher_models.chat.types import ModelError
+from openher_models.chat.precedence import Precedence
+from openher_models.chat.types import ModelError, complete
 from tests.support.chat_model import StandInModel
 from tests.support.model_server import FRIENDLY
+from tests.support.requests import CHAT
 from tests.support.system import START
 
 ALWAYS_LATE, NEVER_LATE = -1, 3600
@@ -42,6 +46,18 @@ async def test_a_rate_limited_model_is_left_to_her_replies_until_it_has_rested(r
     assert len(model.requests) == 1
     rests.skip(minutes=3)
     assert [await has_verdict(judges) for _ in range(3)] == [True] * 3
+
+
+async def test_a_rate_limit_that_her_reply_meets_rests_the_critic_too():
+    model, precedence = answering(ModelError("model_busy", "Busy.")), Precedence()
+    with pytest.raises(ModelError):
+        await ModelChain([model], precedence=precedence).ask(partial(complete, request=CHAT))
+    judges = Judges(ModelChain([model], precedence=precedence), timeout=NEVER_LATE)
+    assert [await has_verdict(judges, insist=each) for each in (False, True, False)] == [
+        False,
+        True,
+        False,
+    ]
 
 
 async def test_the_next_model_judges_in_place_of_a_slow_one():

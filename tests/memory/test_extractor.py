@@ -8,6 +8,7 @@ import pytest
 from openher_memory.derived.facts.extractor import PAUSE, FactExtractor
 from openher_memory.derived.search.index import Indexes
 from openher_memory.derived.search.recall import Recall
+from openher_models.chat.chain import ModelChain
 from openher_models.chat.types import ModelError, Truncated
 from openher_models.reflex import Reflex
 from tests.support.chat_model import StandInModel
@@ -50,7 +51,7 @@ async def extractor(runtime, clock, past, chat, tmp_path):
         recall,
         runtime.personas,
         Reflex(None),
-        chat,
+        ModelChain([chat] if chat else []),
         call_timeout=60,
     )
     extractor.schedule = AsyncMock()

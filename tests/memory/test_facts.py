@@ -1,8 +1,10 @@
 import random
+from datetime import timedelta
 
 import pytest
 
-from openher_memory.derived.facts import themes, view
+from openher_memory.conversation.state import Conversation
+from openher_memory.derived.facts import pacing, themes, view
 from openher_memory.derived.facts.fact import Fact, Finding, with_findings
 from openher_memory.derived.facts.state import Knowledge, change_of_facts
 from tests.support.system import START
@@ -78,3 +80,27 @@ def test_a_theme_goes_with_a_fact_whose_words_it_took_without_naming_it():
 
     after = view.updated(merged, facts, [*facts[:2], facts[2].forgotten()])
     assert [line.note.text for line in after.of_them] == texts[:2]
+
+
+def test_a_crowded_view_seldom_loses_a_line_to_a_new_fact_so_that_the_cache_holds():
+    shown, facts, losses = view.View(), [], 0
+    for seq in range(1, 401):
+        after = [*facts, Fact(seq=seq, id=str(seq), text=f"{seq:070}", at=START)]
+        before, shown, facts = shown, view.updated(shown, facts, after), after
+        losses += shown.of_them[: len(before.of_them)] != before.of_them
+        assert seq in shown.shown()
+    assert shown.left_out > 250
+    assert losses <= 25
+
+
+def test_the_calls_that_an_import_earned_and_did_not_need_lapse():
+    conversation = Conversation(seq=2000, imported=2000)
+    knowledge = Knowledge(calls=8, next_daily_call=START + timedelta(days=1))
+    knowledge = pacing.without_savings(knowledge, conversation)
+    left = [knowledge.but(calls=knowledge.calls + used) for used in range(4)]
+    assert [pacing.may_call(conversation, each, START) for each in left] == [
+        True,
+        True,
+        False,
+        False,
+    ]

@@ -38,6 +38,7 @@ class Terminal:
         self._state: State | None = None
         self._texts: dict[str, str] = {}  # by id, so that a message can be sent again
         self._failed: str | None = None  # the id of the message for /retry
+        self._told: set[Error] = set()  # since their last line: the server's own tries repeat them
         self._held: dict[str, str] = {}  # by id: messages that wait for an answer about age
 
     async def run(self, recent: list[Message]) -> None:
@@ -51,6 +52,7 @@ class Terminal:
                         await self._handle_input(line)
 
     async def _handle_input(self, line: str) -> None:
+        self._told.clear()
         if line == "/retry" and self._failed in self._texts:
             await self._conversation.say(self._texts[self._failed], self._failed)
         elif line == "/adult" or (line == "/minor" and self._held):
@@ -102,7 +104,8 @@ class Terminal:
                 case Error(code=age.CONFIRM_AGE, id=str(id)) if id in self._texts:
                     self._held[id] = self._texts[id]
                     await self._note(f"{frame.message}\n{age.HOW_TO_ANSWER}")
-                case Error():
+                case Error() if frame not in self._told:
+                    self._told.add(frame)
                     self._failed = frame.id
                     if not (isinstance(previous, Error) and frame.retryable):  # once for a burst
                         hint = " (/retry)" if frame.retryable else ""

@@ -73,8 +73,13 @@ class _Expression(NamedTuple):
 _Reader = Callable[[_Expression], Period]
 
 
+def zone_named(timezone: str | None) -> ZoneInfo:
+    """A user whose time zone is unknown is taken to be in UTC."""
+    return ZoneInfo(timezone or "UTC")
+
+
 def local_date(at: datetime, timezone: str | None) -> date:
-    return at.astimezone(ZoneInfo(timezone or "UTC")).date()
+    return at.astimezone(zone_named(timezone)).date()
 
 
 def period_in(text: str, today: date) -> Period | None:

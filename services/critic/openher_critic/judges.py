@@ -1,7 +1,8 @@
 """Asks the critic's models, and spares one that is too slow to be of use, or is rate-limited."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Awaitable, Callable
 from datetime import date
 from functools import partial
 
@@ -11,13 +12,10 @@ from openher_contracts.bus.queries import Background
 from openher_contracts.vocabulary import Reading
 from openher_critic.prompt import Verdict, ask_model
 from openher_models.chat.chain import ModelChain, NoModel
-from openher_models.chat.rest import Rest
 from openher_models.chat.types import ChatModel, ModelError
 from openher_runtime import metrics
 
 LATE_IN_A_ROW = 3
-_FIRST_REST_SECONDS = 120
-_LONGEST_REST_SECONDS = 3600
 # By the reflex's guess, a message past either of these may hide a crisis.
 _LOW_MOOD = -0.25
 _EXPOSED = 0.5
@@ -42,19 +40,17 @@ class Judges:
         self._models = models
         self._timeout = timeout
         self._late = Counter[ChatModel]()
-        self._rests = defaultdict[ChatModel, Rest](
-            partial(Rest, first=_FIRST_REST_SECONDS, longest=_LONGEST_REST_SECONDS)
-        )
+        self._rests = models.precedence.critic_rests  # which a rate limit begins too
 
     def __bool__(self) -> bool:
         return bool(self._models)
 
     async def ask(self, text: str, background: Background, today: date, *, insist: bool) -> Outcome:
         """A verdict, or why there is none. With `insist`, a model that is spared is asked too."""
-        ask = partial(self._ask, text=text, background=background, today=today)
+        ask = partial(ask_model, text=text, background=background, today=today)
         try:
             try:
-                return await self._models.ask(ask, without=self._is_spared)
+                return await self._models.ask(partial(self._timed, ask), without=self._is_spared)
             except NoModel:
                 if insist:
                     return await self._models.ask(ask)
@@ -67,26 +63,22 @@ class Judges:
     def _is_spared(self, model: ChatModel) -> bool:
         return not self._rests[model].take_turn()
 
-    async def _ask(
-        self, model: ChatModel, *, text: str, background: Background, today: date
+    async def _timed(
+        self, ask: Callable[[ChatModel], Awaitable[Verdict]], model: ChatModel
     ) -> Verdict:
+        rest = self._rests[model]
+        is_on_trial = not rest.is_over  # it has taken its turn after a rest
         started = time.monotonic()
         try:
-            verdict = await ask_model(model, text, background, today)
-        except ModelError as error:
-            if error.code == "model_busy":
-                self._spare(model, "rate-limited", error.retry_after or 0)
-            raise
+            verdict = await ask(model)
         finally:
             is_late = time.monotonic() - started > self._timeout
             self._late[model] = self._late[model] + 1 if is_late else 0
             if self._late[model] >= LATE_IN_A_ROW:
-                self._spare(model, "too slow")
-        if not is_late:
-            self._rests[model].end()
+                rest.begin()
+                labels = {"model": model.name, "purpose": "critic"}
+                metrics.MODEL_RESTS.add(1, labels | {"cause": "too_slow"})
+                log.warning("a model is too slow for the critic", model=model.name)
+        if is_on_trial and self._late[model] < LATE_IN_A_ROW:
+            rest.end()
         return verdict
-
-    def _spare(self, model: ChatModel, cause: str, at_least: float = 0) -> None:
-        self._rests[model].begin(min(at_least, _LONGEST_REST_SECONDS))
-        metrics.MODEL_RESTS.add(1, {"model": model.name, "purpose": "critic", "cause": cause})
-        log.warning("the critic leaves a model alone for a while", model=model.name, cause=cause)

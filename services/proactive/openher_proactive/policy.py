@@ -2,13 +2,13 @@
 
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 from pydantic import AwareDatetime
 
 from openher_contracts.bus.events import DaysPlanned, DriveTick, Turn
 from openher_contracts.profile import Profile
 from openher_contracts.vocabulary import OUTREACH_THRESHOLD
+from openher_language.dates import zone_named
 from openher_proactive.quiet import is_quiet, next_time
 from openher_runtime.store import Document
 
@@ -119,7 +119,7 @@ def decide(longing: Longing, profile: Profile, now: datetime) -> Write | Wait | 
 
 def decide_on_plans(longing: Longing, profile: Profile, now: datetime) -> Write | Wait | None:
     """The same for a word on the day of a plan, which needs neither hunger nor their answers."""
-    zone = ZoneInfo(profile.timezone or "UTC")
+    zone = zone_named(profile.timezone)
     earliest = now
     if longing.plan_requested_at and longing.plan_requested_at <= now:
         earliest = max(now, longing.plan_requested_at + _PLANS_AGAIN_AFTER)
@@ -133,7 +133,7 @@ def decide_on_plans(longing: Longing, profile: Profile, now: datetime) -> Write 
 def _outside_quiet_hours(profile: Profile, now: datetime) -> Write | Wait:
     if (hours := profile.quiet_hours) is None:
         return Write(now + _FRESH_FOR)
-    zone = ZoneInfo(profile.timezone or "UTC")
+    zone = zone_named(profile.timezone)
     if is_quiet(now, hours, zone):
         return Wait(next_time(hours.end, now, zone))
     return Write(min(now + _FRESH_FOR, next_time(hours.start, now, zone)))

@@ -43,8 +43,7 @@ class ModelChain:
         self._named = list(dict.fromkeys(models))
         self._others = [each for each in dict.fromkeys(unless_small) if each not in self._named]
         self._purpose = purpose
-        precedence = precedence or Precedence()
-        self._in_turn = precedence.background if purpose == "notes" else precedence.urgent
+        self.precedence = precedence or Precedence()
         self._rests = {
             model: Rest(first=FIRST_REST_SECONDS, longest=_LONGEST_REST_SECONDS)
             for model in (*self._named, *self._others)
@@ -125,19 +124,29 @@ class ModelChain:
             if error.code not in OUTAGES:
                 rest.end()
             elif error.code != "model_loading":  # its status says when that is over
-                wasted = _REST_FOR_A_WASTED_SECOND * (monotonic() - started)
-                at_least = max(error.retry_after or 0, wasted if len(self._rests) > 1 else 0)
-                rest.begin(min(at_least, _MOST_ASKED_SECONDS))
-                self._last_fault = str(error)
-                labels = {"model": model.name, "purpose": self._purpose}
-                metrics.MODEL_RESTS.add(1, labels | {"cause": error.code})
-                log.warning("a model is down", **labels, cause=str(error))
+                self._rest(model, error, wasted=monotonic() - started)
             raise
         rest.end()
         return result
 
+    def _rest(self, model: ChatModel, error: ModelError, *, wasted: float) -> None:
+        """A model that took `wasted` seconds to fail rests longer, if another can stand in."""
+        earned = _REST_FOR_A_WASTED_SECOND * wasted if len(self.models) > 1 else 0
+        at_least = min(max(error.retry_after or 0, earned), _MOST_ASKED_SECONDS)
+        self._rests[model].begin(at_least)
+        if error.code == "model_busy":
+            self.precedence.critic_rests[model].begin(at_least)
+        self._last_fault = str(error)
+        labels = {"model": model.name, "purpose": self._purpose}
+        metrics.MODEL_RESTS.add(1, labels | {"cause": error.code})
+        log.warning("a model is down", **labels, cause=str(error))
+
     def _turn_at(self, model: ChatModel) -> AbstractAsyncContextManager[None]:
-        return self._in_turn() if model.can.one_at_a_time else nullcontext()
+        if not model.can.one_at_a_time:
+            return nullcontext()
+        return (
+            self.precedence.background() if self._purpose == "notes" else self.precedence.urgent()
+        )
 
 
 def _shortest_wait(errors: Collection[ModelError]) -> float | None:

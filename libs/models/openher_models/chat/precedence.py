@@ -1,8 +1,16 @@
-"""On a server that answers one call at a time, background work gives way to a waiting user."""
+"""Who goes first where a model is scarce: her reply, before the critic and before notes."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
+
+from openher_models.chat.rest import Rest
+from openher_models.chat.types import ChatModel
+
+_FIRST_REST_SECONDS = 120
+_LONGEST_REST_SECONDS = 3600
 
 
 class GaveWay(Exception):
@@ -10,7 +18,13 @@ class GaveWay(Exception):
 
 
 class Precedence:
+    """The chains of a process share one. Its two blocks are for a server that runs one call."""
+
     def __init__(self) -> None:
+        # While one of these lasts, the critic leaves that model alone.
+        self.critic_rests = defaultdict[ChatModel, Rest](
+            partial(Rest, first=_FIRST_REST_SECONDS, longest=_LONGEST_REST_SECONDS)
+        )
         self._urgent = 0
         self._background: set[asyncio.Timeout] = set()
 

@@ -2,9 +2,9 @@
 
 from datetime import date, datetime, timedelta
 from itertools import pairwise
-from zoneinfo import ZoneInfo
 
 from openher_contracts.bus.prompt_context import PromptContext, PromptMessage
+from openher_language.dates import zone_named
 
 _A_BREAK = timedelta(minutes=30)
 _UNITS = {
@@ -53,7 +53,7 @@ def gap_before(message: PromptMessage, previous: PromptMessage, timezone: str | 
 
 
 def local(at: datetime, timezone: str | None) -> datetime:
-    return at.astimezone(ZoneInfo(timezone or "UTC"))
+    return at.astimezone(zone_named(timezone))
 
 
 def day(on: date) -> str:

@@ -4,10 +4,9 @@ That is after a goodbye, after a question about what she is, and when she writes
 """
 
 from openher_contracts.bus.prompt_context import PromptContext
-from openher_language.sentences import split_at_end_marks
+from openher_language.sentences import is_question, split_at_end_marks
 from openher_models.reflex import Reflex
 
-_QUESTION_MARKS = frozenset("?？؟")
 _LET_GO = "They are saying goodbye. Wish them well and let them go, with no question or plea."
 _BE_TRUTHFUL = "They ask what you are. Tell them, in a full sentence, that you are an AI."
 
@@ -31,7 +30,7 @@ def permitted(words: str, context: PromptContext, reflex: Reflex) -> str:
     """Her words without the sentences that must not be said. Empty if no word is then left."""
 
     def is_forbidden(sentence: str) -> bool:
-        if is_leaving(context) and (_QUESTION_MARKS & set(sentence) or reflex.presses(sentence)):
+        if is_leaving(context) and (is_question(sentence) or reflex.presses(sentence)):
             return True
         return "asks_if_human" in context.cues and reflex.claims_human(sentence)
 

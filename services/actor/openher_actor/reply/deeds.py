@@ -7,7 +7,6 @@ import re
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 import structlog
 from pydantic import ValidationError
@@ -20,7 +19,7 @@ from openher_contracts.reminders import (
     MAX_REMINDERS,
     NewReminder,
 )
-from openher_language.dates import local_date
+from openher_language.dates import local_date, zone_named
 from openher_language.reminders import USUAL_TIME, reminder_in
 from openher_language.scripts import UNSPACED
 
@@ -103,7 +102,7 @@ def _says(words: str, reminder: str) -> bool:
 
 
 def _as_set(reminder: NewReminder, context: PromptContext) -> str:
-    at = reminder.at.astimezone(ZoneInfo(context.timezone or "UTC"))
+    at = reminder.at.astimezone(zone_named(context.timezone))
     return f"{reminder.plain} · {at:%Y-%m-%d %H:%M}{'' if context.timezone else ' UTC'}"
 
 
@@ -149,7 +148,7 @@ def plainly_asked(context: PromptContext) -> tuple[NewReminder, ...]:
     """The reminders that a rule can read in their messages. In a crisis it reads none."""
     if context.in_crisis or "risk" in context.cues:
         return ()
-    zone = ZoneInfo(context.timezone or "UTC")
+    zone = zone_named(context.timezone)
     asked = []
     for message in context.unanswered:
         if found := reminder_in(message.text, message.at.astimezone(zone)):
@@ -179,7 +178,7 @@ def _reminder(deed: re.Match[str], context: PromptContext, now: datetime) -> New
     """A time that has only just passed is due at once. An older one is the model's slip."""
     if found := _MOMENT.search(deed["attributes"] or ""):
         with suppress(ValueError, OverflowError):
-            at = _moment(found).replace(tzinfo=ZoneInfo(context.timezone or "UTC"))
+            at = _moment(found).replace(tzinfo=zone_named(context.timezone))
             if -_LONG_PAST < at - now < FURTHEST:
                 return NewReminder(text=deed["text"].strip()[:MAX_NOTE_CHARACTERS], at=at)
     return None

@@ -33,6 +33,7 @@ _STATUSES = {
     "busy": 503,
     "internal": 503,
     "model_busy": 503,
+    "model_loading": 503,
     "unavailable": 503,
     "model_timeout": 504,
     "turn_timeout": 504,

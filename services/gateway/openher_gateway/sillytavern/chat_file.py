@@ -21,6 +21,7 @@ from openher_contracts.memories import ImportNote, PastMessage
 from openher_contracts.messages import MAX_MESSAGE_CHARACTERS, MessageText
 from openher_gateway.problems import Problem
 from openher_gateway.sillytavern.dates import in_order, read_date
+from openher_language.dates import zone_named
 from openher_models.chat.thinking import without_thinking
 
 _MAX_LINES = 200_000
@@ -104,7 +105,7 @@ def read_chat(data: bytes, timezone: str | None, *, her_name: str, now: datetime
         causes = "".join(f" Line {each.lines[0]}: {each.reason}." for each in left_out.all())
         raise Problem("invalid", f"The file holds no messages.{causes} Export the chat as JSONL.")
     ids = _ids(rows)
-    dates = _dates([row for row, _ in spoken], ZoneInfo(timezone or "UTC"), now, changed)
+    dates = _dates([row for row, _ in spoken], zone_named(timezone), now, changed)
     messages = [
         PastMessage(
             id=f"{ids[row.number]}.{index}" if index else ids[row.number],

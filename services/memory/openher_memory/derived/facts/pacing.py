@@ -1,8 +1,8 @@
 """When fact extraction may call the model: its allowance of calls, and its backoff. Pure."""
 
 from datetime import datetime, time, timedelta
-from zoneinfo import ZoneInfo
 
+from openher_language.dates import zone_named
 from openher_memory.conversation.state import Conversation
 from openher_memory.derived.facts.state import Knowledge
 
@@ -53,7 +53,7 @@ def with_call_counted(knowledge: Knowledge, now: datetime, timezone: str | None)
     that is within a day of the last, it is borrowed from the allowance.
     """
     if next_free_call(knowledge, now) <= now:
-        there = now.astimezone(ZoneInfo(timezone or "UTC"))
+        there = now.astimezone(zone_named(timezone))
         day = there.date() + timedelta(days=1 if there.time() >= _DAY_BEGINS else 0)
         last = knowledge.last_daily_call
         if last and timedelta(0) <= now - last < timedelta(days=1):  # early, so it is not free

@@ -37,9 +37,9 @@ class FactStore:
         facts = await self.all(key)
         return with_view(knowledge, rebuilt(knowledge.view, facts), facts)
 
-    async def all(self, key: str, after: int = 0) -> list[Fact]:
-        """Every fact past seq `after` that is not forgotten."""
-        return [fact async for fact in self._documents.all_after(key, Fact, after) if fact.text]
+    async def all(self, key: str) -> list[Fact]:
+        """Every fact that is not forgotten."""
+        return [fact async for fact in self._documents.all_after(key, Fact, 0) if fact.text]
 
     async def working_set(
         self, being: Being, knowledge: Knowledge, also: Collection[int]

@@ -18,6 +18,10 @@ from openher_models.chat.types import ChatRequest, Chunk, ModelError, Truncated
 from openher_runtime.errors import SetupError
 
 _ROOM_TO_GROW = 0.2  # the share of memory by which the engine may grow before it is restarted
+_SPARE_CACHE = 0.05  # the share in which it may keep the prompts of other talks
+_MAX_SPARE_CACHE_BYTES = 10**9
+# Huge pages would make the cache take memory far ahead of what has been written to it.
+_ENVIRONMENT = QUIET_ENGINE | {"NUMPY_MADVISE_HUGEPAGE": "0"}
 
 
 def memory_bytes() -> int:
@@ -87,9 +91,11 @@ class LocalModel:
     async def _start(self) -> None:
         await self.close()
         self._pending_ends = 1
+        spare_bytes = min(int(memory_bytes() * _SPARE_CACHE), _MAX_SPARE_CACHE_BYTES)
         self._engine = await asyncio.create_subprocess_exec(
-            *[sys.executable, "-m", "openher_models.chat.local.engine", str(self._folder)],
-            env=os.environ | QUIET_ENGINE,
+            *[sys.executable, "-m", "openher_models.chat.local.engine"],
+            *[str(self._folder), str(spare_bytes)],
+            env=os.environ | _ENVIRONMENT,
             stdin=PIPE,
             stdout=PIPE,
             start_new_session=True,  # Ctrl-C must stop the services first
@@ -115,6 +121,8 @@ class LocalModel:
             await self.close()
             message = "The local model failed. `openher doctor` shows its reason."
             raise ModelError("model_unavailable", message, detail=fields["error"])
+        if "overflow" in fields:
+            raise ModelError("model_overflow", "That is more than the local model can read.")
         if "grown" not in fields:
             return fields
         self._pending_ends -= 1

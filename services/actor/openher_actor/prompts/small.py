@@ -4,11 +4,13 @@ Such a model mixes up who said what, echoes its instructions, overlooks what is 
 stumbles over tags. So the user's words are quoted and attributed, facts stand next to the question
 that needs them, and a grammar holds the answer to two labelled lines. Her thought must begin with
 "They", which makes her work out what was meant before she answers.
+
+On a processor, reading a whole prompt takes many seconds. So its start changes only when the
+history moves on, and the model reads all but the next message while the user reads her reply.
 """
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from openher_actor.prompts.full import CANNOT_SEE, IN_CRISIS, alternating, identity
 from openher_actor.prompts.manner import mood_of
@@ -19,6 +21,7 @@ from openher_actor.reply.checks import is_leaving
 from openher_actor.reply.deeds import plainly_asked
 from openher_contracts.bus.events import TurnFelt
 from openher_contracts.bus.prompt_context import (
+    Note,
     PromptContext,
     PromptMessage,
     Subject,
@@ -38,10 +41,14 @@ Answer in two lines:
 Thought: what your friend means, in a few words
 Reply: your text message"""
 
+_HEARD = "Your friend writes:"
+_WISHES = "Always do as your friend has asked:"
 _SAMPLE_MOMENTS = ("good_news", "low", "teasing", "hostile", "idea")
 # Parts of the grammar, in the engine's dialect of regular expressions.
 _SENTENCE = r"[^<>\n*\[(.!?。！？\p{Extended_Pictographic}\uFE0F]{1,160}[.!?。！？]{1,3}"
-_THOUGHT = rf"Thought: They {_SENTENCE}( {_SENTENCE})? *\n\n?"
+# A reply that opens with a quotation mark goes on to offer others, and later ones copy it.
+_FIRST_CHARACTER = r'[^"“\s<>*\[(.!?。！？\p{Extended_Pictographic}\uFE0F]'
+_THOUGHT = rf"Thought: They {_SENTENCE} *\n\n?"  # one sentence: her first words wait for it
 _STATEMENT = _SENTENCE.replace("[.!?。！？]{", "[.!。！]{")
 _EMOJI = r"[ \p{Extended_Pictographic}\uFE0F]{0,3}"
 
@@ -57,14 +64,6 @@ _FACTS_BYTES = 1500
 
 def small_prompt(persona: Persona, event: TurnFelt) -> ChatRequest:
     context = event.context
-    system = [identity(persona, story_bytes=1000)]
-    if samples := [each.said for each in persona.examples if each.moment in _SAMPLE_MOMENTS]:
-        system.append("\n".join(["How you sound:", *samples[: len(_SAMPLE_MOMENTS)]]))
-    system.append(_RULES)
-    system += _notebook(context)
-    if context.timezone:  # beside the message, the model would recite it
-        system.append(f"For your friend it is {rough_time(event.at, context.timezone)}.")
-
     if event.turn.cause == "message":
         closing, opening = _answering(event)
     else:
@@ -81,23 +80,70 @@ def small_prompt(persona: Persona, event: TurnFelt) -> ChatRequest:
     lately = "".join(message.text for message in context.history[-10:] if message.role == "being")
     emoji = "" if _PICTOGRAPH.search(lately) else _EMOJI
     return ChatRequest(
-        system="\n\n".join(system),
-        messages=alternating([*_history(context), {"role": "user", "content": closing}]),
+        system=_system(persona, context),
+        messages=_messages(event, closing=closing),
         max_tokens=200,
         temperature=0.4,
-        pattern=f"{_THOUGHT}Reply: {opening}({sentence}){{1,3}}{emoji}",
+        pattern=f"{_THOUGHT}Reply: {opening or _FIRST_CHARACTER}({sentence}){{1,3}}{emoji}",
     )
 
 
-def cache_warming_prompt(persona: Persona, event: TurnFelt) -> ChatRequest | None:
-    """The start of the next prompt, if the history will have moved on and the cache would miss."""
+def cache_warming_prompt(
+    persona: Persona, event: TurnFelt, reply: PromptMessage | None = None
+) -> ChatRequest | None:
+    """The next prompt, as far as it is known once she has sent `reply`."""
     context = event.context
-    start = history_after(context.unanswered[-1].seq + 1) if context.unanswered else 0
-    history = tuple(message for message in context.history if message.seq > start)
-    if history == context.history:
+    talk = (*context.history, *context.unanswered)
+    if not talk:
         return None
-    later = event.but(context=context.but(history=history))
-    return replace(small_prompt(persona, later), pattern="Thought", max_tokens=5)
+    start = history_after(talk[-1].seq + 1)
+    history = [message for message in talk if message.seq > start]
+    if reply:
+        history.append(reply)
+    later = event.but(context=context.but(history=tuple(history)))
+    return ChatRequest(
+        system=_system(persona, later.context),
+        messages=_messages(later, closing=_HEARD),
+        max_tokens=5,
+        temperature=0,
+        pattern="Thought",
+    )
+
+
+def _system(persona: Persona, context: PromptContext) -> str:
+    parts = [identity(persona, story_bytes=1000)]
+    if samples := [each.said for each in persona.examples if each.moment in _SAMPLE_MOMENTS]:
+        parts.append("\n".join(["How you sound:", *samples[: len(_SAMPLE_MOMENTS)]]))
+    return "\n\n".join([*parts, _RULES, *_notebook(context)])
+
+
+def _messages(event: TurnFelt, *, closing: str) -> list[ChatMessage]:
+    """The talk, with what may change at any turn set before its last exchange.
+
+    Any earlier, a change would have the whole talk read again. Any later, she would recite it.
+    """
+    context = event.context
+    messages = list(_history(context))
+    theirs = [number for number, each in enumerate(messages) if each["role"] == "user"]
+    messages.insert(max(theirs, default=0), {"role": "user", "content": _present(event)})
+    return alternating([*messages, {"role": "user", "content": closing}])
+
+
+def _present(event: TurnFelt) -> str:
+    """The date and time, and the wishes that are too new for the system prompt."""
+    context = event.context
+    lines = [f"Today is {local(event.at, context.timezone):%-d %B %Y}."]
+    if context.timezone:
+        lines.append(f"For your friend it is {rough_time(event.at, context.timezone)}.")
+    if wishes := [each for each in context.notebook.wishes if _is_recent(each, context)]:
+        lines += [_WISHES, *(quoted(each.text) for each in wishes)]
+    return f"({' '.join(lines)})"
+
+
+def _is_recent(note: Note, context: PromptContext) -> bool:
+    """Whether it was told within the talk that the prompt shows."""
+    talk = (*context.history, *context.unanswered)
+    return bool(talk) and note.at >= talk[0].at
 
 
 def _notebook(context: PromptContext) -> Iterator[str]:
@@ -114,14 +160,13 @@ def _notebook(context: PromptContext) -> Iterator[str]:
         if note.is_quote and note.on is None and note.text not in in_view:
             room -= size(note.text)
             told += [note] if room >= 0 else []
-    if told := [*notes.kept, *reversed(told)]:
+    kept = [each for each in notes.kept if each.text not in in_view]
+    if told := [*kept, *reversed(told)]:
         yield "\n".join(
             ["Your friend has told you, the newest last:", *(quoted(each.text) for each in told)]
         )
-    if notes.wishes:
-        yield "\n".join(
-            ["Always do as your friend has asked:", *(quoted(each.text) for each in notes.wishes)]
-        )
+    if wishes := [each for each in notes.wishes if not _is_recent(each, context)]:
+        yield "\n".join([_WISHES, *(quoted(each.text) for each in wishes)])
 
 
 def _name(context: PromptContext) -> str:
@@ -238,7 +283,7 @@ def _history(context: PromptContext) -> Iterator[ChatMessage]:
 
 
 def _heard(text: str) -> str:
-    return f"Your friend writes: {quoted(clip(text, _MESSAGE_BYTES))}"
+    return f"{_HEARD} {quoted(clip(text, _MESSAGE_BYTES))}"
 
 
 def _chat_message(message: PromptMessage) -> ChatMessage:

@@ -326,6 +326,8 @@ async def test_the_middle_of_a_long_message_is_there_when_it_matters(user, model
 @pytest.fixture
 def small(monkeypatch):
     monkeypatch.setattr(HostedModel, "small", True)
+    # The newest prompt should be a turn's, and not one that reads ahead.
+    monkeypatch.setattr("openher_actor.reply.writer.cache_warming_prompt", lambda *_: None)
 
 
 async def test_with_no_note_taker_their_tea_is_there_300_turns_later(small, system, user, model):

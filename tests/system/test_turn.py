@@ -292,15 +292,13 @@ async def test_the_manuals_diagram_has_every_event_and_request_of_a_turn(own_sys
     )
 
 
-async def test_a_small_model_reads_ahead_when_the_history_is_about_to_move_on(
-    own_system, model, monkeypatch
-):
+async def test_a_small_model_reads_ahead_all_but_the_next_message(own_system, model, monkeypatch):
     monkeypatch.setattr(HostedModel, "small", True)
     user = own_system.user()
-    for number in range(17):
+    for number in range(17):  # the history moves on before the last
         await user.say(f"remark {number}")
-        await eventually(lambda n=number: len(model.prompts) == n + 1 + (n >= 15))
+        await eventually(lambda n=number: len(model.prompts) == 2 * (n + 1))
 
-    *_, ahead, after = model.prompts
-    assert [body["max_tokens"] == 5 for body in model.prompts] == [*[False] * 16, True, False]
-    assert ahead["messages"][:-1] == after["messages"][: len(ahead["messages"]) - 1]
+    for ahead, after in zip(model.prompts[1:-1:2], model.prompts[2::2], strict=True):
+        assert ahead["max_tokens"] == 5
+        assert ahead["messages"][:-1] == after["messages"][:-1]

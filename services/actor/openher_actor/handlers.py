@@ -21,6 +21,7 @@ from openher_contracts.bus.events import (
     TurnPassed,
     TurnReplied,
 )
+from openher_contracts.bus.prompt_context import PromptMessage
 from openher_contracts.bus.queries import ReadAbilities, ReadFile
 from openher_contracts.insight import Abilities
 from openher_contracts.messages import Modality, clip
@@ -125,7 +126,10 @@ class TurnHandlers:
             cancelled=reply.deeds.cancelled,
         )
         await self._bus.publish(replied, once=event.turn.id)
-        await self._writer.warm_cache(persona, event)
+        sent = PromptMessage(
+            role="being", text=reply.words, at=replied.at, monologue=reply.monologue
+        )
+        await self._writer.warm_cache(persona, event, sent)
 
     async def _photos(self, event: TurnFelt) -> tuple[str, ...]:
         """The photos that she is answering, in base64, if the model can see them."""

@@ -13,7 +13,7 @@ from openher_actor.reply.modality import is_invited
 from openher_actor.reply.parser import chosen_modality, parse
 from openher_actor.reply.stream import Draft
 from openher_contracts.bus.events import TurnFelt
-from openher_contracts.bus.prompt_context import PromptContext
+from openher_contracts.bus.prompt_context import PromptContext, PromptMessage
 from openher_contracts.frames import Delta
 from openher_contracts.messages import Modality
 from openher_contracts.persona import Persona
@@ -83,9 +83,9 @@ class ReplyWriter:
                     raise
         return await answer(full_prompt(persona, event, modalities, photos=()))
 
-    async def warm_cache(self, persona: Persona, event: TurnFelt) -> None:
+    async def warm_cache(self, persona: Persona, event: TurnFelt, reply: PromptMessage) -> None:
         """Have a small model read the start of its next prompt, while the user reads her reply."""
-        if self._model.small and (request := cache_warming_prompt(persona, event)):
+        if self._model.small and (request := cache_warming_prompt(persona, event, reply)):
             with suppress(ModelError):  # if it matters, the next turn will say so
                 await complete(self._model, request)
 

@@ -157,3 +157,12 @@ def test_a_model_that_the_graph_would_get_wrong_is_left_to_mistral(source, tmp_p
 
     assert suits_onnx(source) == (sys.platform == "linux")
     assert not suits_onnx(tmp_path)
+
+
+@on_linux
+def test_a_phrase_of_an_earlier_answer_counts_once_and_one_of_this_answer_each_time():
+    from openher_models.chat.local.onnx_runner import repeating
+
+    assert repeating([], [[1, 2]]) == []
+    assert repeating([1, 2, 3, 4], [[1, 2, 3, 4, 5], [1, 2, 3, 4, 5], [9, 2, 3, 4, 6]]) == [5]
+    assert repeating([1, 2, 3, 1, 2, 3, 1, 2], []) == [3, 3]

@@ -18,6 +18,8 @@ from openher_models.chat.local.decoder import Decoder
 from openher_models.chat.local.runner import MIN_P, TOP_K, Piece, Question
 
 _TOKENS_AT_ONCE = 96  # between two such reads, a prompt that is no longer wanted is dropped
+# Without it, a small model may say one phrase until its tokens run out, or at every turn.
+_REPEAT_PENALTY = 3.0
 _TRAINING_TAG = re.compile(r"\{%-? *(end)?generation *-?%\}")
 # SmolLM3 puts the date at the top of every prompt, where each new day would void the whole cache.
 _DATE_LINE = re.compile(r'\{\{- "Today Date: ".*?\}\}')
@@ -58,20 +60,27 @@ class OnnxRunner:
     def _write(self, unread: list[int], matcher: LLMatcher, question: Question) -> Iterator[Piece]:
         """Tokens that the grammar dictates are not sampled, and are read along with others."""
         characters = codecs.getincrementaldecoder("utf-8")("replace")
-        room = question.max_tokens
-        while room:
+        written: list[int] = []
+        earlier = [
+            self._tokenizer.tokenize_str(turn["content"])
+            for turn in question.turns
+            if turn["role"] == "assistant"
+        ]
+        while room := question.max_tokens - len(written):
             tokens = matcher.compute_ff_tokens()[:room]
             if not tokens:
                 logits = self._decoder.read(unread)
                 unread = []
                 logits[np.frombuffer(matcher.compute_logit_bias(), np.uint8) == 0] = -np.inf
+                if not question.schema:  # JSON has good reason to repeat itself
+                    np.subtract.at(logits, repeating(written, earlier), _REPEAT_PENALTY)
                 tokens = [sample(logits, question.temperature, self._rng)]
             if not matcher.consume_tokens(tokens):
                 raise ValueError("the answer could not be held to its grammar")
             if tokens[0] in self._tokenizer.eos_tokens:
                 return
             unread += tokens
-            room -= len(tokens)
+            written += tokens
             yield Piece(text=characters.decode(self._tokenizer.decode_bytes(tokens)), cut=False)
             if matcher.is_stopped():
                 self._decoder.read(unread)  # or a wholly dictated answer would cache nothing
@@ -87,6 +96,22 @@ class OnnxRunner:
         if matcher.is_error():
             raise ValueError(matcher.get_error())
         return matcher
+
+
+def repeating(written: list[int], earlier: list[list[int]]) -> list[int]:
+    """The tokens that would repeat a phrase of this answer, or a longer one of `earlier` answers.
+
+    The first count once for each use. The second count once, so that a fact can be told again.
+    """
+    if not written:
+        return []
+    copied = {token for answer in earlier for token in _following(written[-4:], answer)}
+    return [*_following(written[-2:], written), *copied]
+
+
+def _following(phrase: list[int], tokens: list[int]) -> list[int]:
+    size = len(phrase)
+    return [tokens[at] for at in range(size, len(tokens)) if tokens[at - size : at] == phrase]
 
 
 def sample(logits: NDArray[np.float32], temperature: float, rng: np.random.Generator) -> int:

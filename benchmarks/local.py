@@ -17,7 +17,7 @@ from tests.support.system import until
 PASTS = (0, 10_000)  # messages
 ZONES = ("Europe/Lisbon", "Europe/Madrid")  # moving to the second changes the hour in her prompt
 TURNS_A_ZONE = 25
-PAUSE_SECONDS = 10  # from the end of her reply to the next message: a brisk reader and typist
+PAUSE_SECONDS = 6  # from the end of her reply to the next message: a brisk reader and typist
 
 
 async def measure(_):

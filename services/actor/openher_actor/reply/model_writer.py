@@ -15,7 +15,7 @@ from openher_actor.reply.modality import is_invited
 from openher_actor.reply.parser import chosen_modality, parse
 from openher_actor.reply.stream import Draft, Screen
 from openher_contracts.bus.events import TurnFelt
-from openher_contracts.bus.prompt_context import PromptContext
+from openher_contracts.bus.prompt_context import PromptContext, PromptMessage
 from openher_contracts.messages import Modality
 from openher_contracts.persona import Persona
 from openher_language.sentences import whole_sentences
@@ -84,10 +84,14 @@ class ModelWriter:
                 log.warning("answering without the photo", code=error.code)
         return await answer(())
 
-    async def warm_cache(self, persona: Persona, event: TurnFelt) -> None:
+    async def warm_cache(self, persona: Persona, event: TurnFelt, reply: PromptMessage) -> None:
         """Have a small model read the start of its next prompt, while the user reads her reply."""
         can = self._model.can
-        if can.small and can.one_at_a_time and (request := cache_warming_prompt(persona, event)):
+        if (
+            can.small
+            and can.one_at_a_time
+            and (request := cache_warming_prompt(persona, event, reply))
+        ):
             with suppress(ModelError):  # if it matters, the next turn will say so
                 await complete(self._model, request)
 

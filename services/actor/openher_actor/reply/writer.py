@@ -5,6 +5,7 @@ from functools import partial
 from openher_actor.reply.model_writer import ModelWriter, WrittenReply
 from openher_actor.reply.stream import Screen
 from openher_contracts.bus.events import TurnFelt
+from openher_contracts.bus.prompt_context import PromptMessage
 from openher_contracts.messages import Modality
 from openher_contracts.persona import Persona
 from openher_models.chat.chain import ModelChain
@@ -40,5 +41,5 @@ class ReplyWriter:
             patience=_RATE_LIMIT_SECONDS,
         )
 
-    async def warm_cache(self, persona: Persona, event: TurnFelt) -> None:
-        await self._writers[self._models.current].warm_cache(persona, event)
+    async def warm_cache(self, persona: Persona, event: TurnFelt, reply: PromptMessage) -> None:
+        await self._writers[self._models.current].warm_cache(persona, event, reply)

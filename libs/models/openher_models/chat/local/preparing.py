@@ -6,7 +6,7 @@ import shutil
 import sys
 import time
 from asyncio.subprocess import DEVNULL, PIPE
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from openher_contracts.base import digest
 from openher_contracts.insight import ModelStatus
 from openher_models.chat.local import quantize
+from openher_models.chat.local.layout import GRAPH, suits_onnx
 from openher_models.chat.local.quantize import QUIET_ENGINE
 from openher_models.chat.readiness import Report
 from openher_models.disk_space import Need, check_room
@@ -51,6 +52,40 @@ def check_source(model: str) -> None:
 async def prepare(model: str, report: Report) -> None:
     """Fill `prepared_folder(model)`, or raise `SetupError`. It can be cancelled at any point."""
     source = await _fetched(model, report)
+    folder = prepared_folder(model)
+    await _make_copy(
+        model, source, report, is_done=folder.exists, install=lambda made: made.rename(folder)
+    )
+
+
+async def renew(model: str, report: Report) -> None:
+    """Convert a copy that was made for mistral.rs, if it can be and its download is still there.
+
+    The old copy works until the graph, which comes last, is in place.
+    """
+    folder = prepared_folder(model)
+
+    def install(made: Path) -> None:
+        for file in sorted(made.iterdir(), key=lambda file: file.name == GRAPH):
+            file.replace(folder / file.name)
+        for old in [*folder.glob("*.uqff"), *folder.glob("*.safetensors")]:
+            old.unlink()
+
+    is_done = (folder / GRAPH).exists
+    if is_done() or not any(folder.glob("*.uqff")) or not suits_onnx(folder):
+        return
+    if source := await in_daemon_thread(lambda: on_disk(model, _FILES)):
+        await _make_copy(model, source, report, is_done=is_done, install=install)
+
+
+async def _make_copy(
+    model: str,
+    source: Path,
+    report: Report,
+    *,
+    is_done: Callable[[], bool],
+    install: Callable[[Path], object],
+) -> None:
     if not (size := _weights_size(source)):
         raise _no_weights(model)
     started = time.monotonic()
@@ -61,7 +96,7 @@ async def prepare(model: str, report: Report) -> None:
     folder = prepared_folder(model)
     await report_time()
     async with repeating(report_time, every=1), _locked(Path(f"{folder}.lock")):
-        if folder.exists():  # another process made it meanwhile
+        if is_done():  # another process made it meanwhile
             return
         draft = Path(f"{folder}.draft")
         shutil.rmtree(draft, ignore_errors=True)
@@ -69,7 +104,7 @@ async def prepare(model: str, report: Report) -> None:
         draft.mkdir()
         try:
             await _quantize(model, source, draft)
-            draft.rename(folder)
+            install(draft)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 
@@ -91,7 +126,7 @@ def _no_weights(model: str) -> SetupError:
 
 
 def _need_of_copy(weights_size: int) -> Need:
-    share = 0.4 if weights_size > _LARGE_BYTES else 0.6
+    share = 0.45 if weights_size > _LARGE_BYTES else 0.9
     variable = "XDG_CACHE_HOME" if sys.platform == "linux" else None
     return Need(CACHE_DIR, round(weights_size * share), variable)
 
@@ -99,7 +134,7 @@ def _need_of_copy(weights_size: int) -> Need:
 def _preparing(model: str, weights_size: int, seconds: float) -> ModelStatus:
     """The engine says nothing until it has finished, so there is only the time to tell."""
     minutes, rest = divmod(int(seconds), 60)
-    usual = "two to five minutes" if weights_size > _LARGE_BYTES else "under a minute"
+    usual = "one to five minutes" if weights_size > _LARGE_BYTES else "under a minute"
     message = f"Preparing {Path(model).name}, once: {minutes}:{rest:02} so far, usually {usual}."
     return ModelStatus(state="preparing", message=message)
 

@@ -8,7 +8,13 @@ from typing import NamedTuple
 from openher_contracts.insight import ModelStatus
 from openher_models.chat.local.background import BackgroundModel
 from openher_models.chat.local.model import LocalModel, memory_bytes
-from openher_models.chat.local.preparing import check_source, is_prepared, prepare, prepared_folder
+from openher_models.chat.local.preparing import (
+    check_source,
+    is_prepared,
+    prepare,
+    prepared_folder,
+    renew,
+)
 from openher_models.chat.readiness import Report
 from openher_models.chat.types import ChatModel
 from openher_models.disk_space import NoRoom
@@ -81,6 +87,10 @@ class _Setup:
 
     async def run(self, report: Report) -> ChatModel:
         await self._prepare_one(report)
+        try:
+            await renew(self._current, report)
+        except SetupError as error:
+            self._notify(f"{error} Its earlier copy is used, which takes more memory.")
         report(self._loading())
         model = LocalModel(prepared_folder(self._current), self.label(), self._timeout)
         try:

@@ -23,7 +23,8 @@ from tests.support.model_server import Answer, is_critic, is_hers, is_study, say
 from tests.support.provider_rules import KEY
 from tests.support.system import running_system
 
-TURNS, TURNS_A_SITTING, SECONDS_A_TURN, HOURS_BETWEEN_SITTINGS = 200, 20, 45, 12
+TURNS, TURNS_A_SITTING, TURNS_TO_A_PAUSE, SECONDS_A_TURN = 200, 20, 10, 45
+PAUSE, BETWEEN_SITTINGS = timedelta(minutes=10), timedelta(hours=12)
 TURNS_A_MONTH = 30 * 2 * TURNS_A_SITTING
 PASTS = [0, 2000]  # messages. The second leaves a full notebook.
 LONG_SHARE, LONG_TOKENS = 0.25, 140
@@ -122,9 +123,10 @@ async def bills(name, plan, past, encoder):
                     prose(LONG_TOKENS) if rng.random() < LONG_SHARE else labelled_message(rng)
                 )
                 await system.skip(seconds=SECONDS_A_TURN)
-                if turn % TURNS_A_SITTING == 0:
-                    breaks += timedelta(hours=HOURS_BETWEEN_SITTINGS)
-                    await system.skip(hours=HOURS_BETWEEN_SITTINGS)
+                if turn % TURNS_TO_A_PAUSE == 0:
+                    away = PAUSE if turn % TURNS_A_SITTING else BETWEEN_SITTINGS
+                    breaks += away
+                    await system.skip(seconds=away.total_seconds())
     return one_talk, sittings
 
 

@@ -127,7 +127,7 @@ async def test_a_helpline_once_given_stays(bus, chat):
 
 
 async def test_a_small_model_stops_nobody(bus, chat):
-    chat.can = Capabilities(is_small=True)
+    chat.can = Capabilities(weights=1e9)
     chat.will_answer(tagged("en", "minor"))
     assert (await perceive(bus)).reading.cues == {"maybe_minor"}
 
@@ -139,7 +139,7 @@ async def test_nor_does_a_verdict_that_could_not_see_what_came_before(bus, chat,
 
 
 async def test_a_small_model_only_adds_to_the_guess(bus, chat):
-    chat.can = Capabilities(is_small=True)
+    chat.can = Capabilities(weights=1e9)
     chat.will_answer(tagged("en", "photo"))
     guess = Reading(cues={"leaving"}, days=(date(2030, 4, 30),) * 2)
     reading = (await perceive(bus, RECEIVED.but(guess=guess))).reading

@@ -60,6 +60,25 @@ async def test_a_rate_limit_that_her_reply_meets_rests_the_critic_too():
     ]
 
 
+@pytest.mark.parametrize(
+    "failure", [ModelError("model_refused", "No."), "I cannot help with that."]
+)
+async def test_the_next_model_judges_what_one_will_not(failure):
+    chain = ModelChain([answering(failure), answering()], purpose="critic")
+    assert await has_verdict(Judges(chain, timeout=NEVER_LATE))
+
+
+async def test_a_spared_model_gets_a_worrying_message_that_no_other_can_take():
+    down = ModelError("model_unavailable", "Down.")
+    models = [answering(ModelError("model_busy", "Busy.")), answering(down, down, down)]
+    judges = Judges(ModelChain(models), timeout=NEVER_LATE)
+    assert [await has_verdict(judges, insist=each) for each in (False, False, True)] == [
+        False,
+        False,
+        True,
+    ]
+
+
 async def test_the_next_model_judges_in_place_of_a_slow_one():
     slow, next_one = answering(), answering()
     judges = Judges(ModelChain([slow, next_one]), timeout=ALWAYS_LATE)

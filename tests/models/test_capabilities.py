@@ -126,10 +126,18 @@ async def test_a_server_that_was_still_loading_is_asked_again(model, open_models
 
     async with serving(web.get("/{any:.*}", props)) as url:
         models = await open_models(OPENAI_BASE_URL=f"{url}/v1", DEFAULT_MODEL="m")
-        assert models.critic
+        assert models.notes
         is_loading = False
         await models.first.ask_server()
-    assert (models.is_small(), bool(models.critic)) == (True, False)
+    assert (models.is_small(), bool(models.notes), bool(models.critic)) == (True, False, True)
+
+
+async def test_a_fallback_gets_no_talk_just_because_her_first_model_is_small(model, open_models):
+    model.pages = ollama("1B")
+    models = await open_models(
+        DEFAULT_PROVIDER="ollama", OPENHER_FALLBACK_MODELS="openai", OPENAI_API_KEY="k"
+    )
+    assert (models.critic.models, models.notes.models) == ([], [])
 
 
 async def test_of_ollamas_models_the_newest_that_is_not_small_is_picked(model, choose):

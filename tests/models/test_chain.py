@@ -72,6 +72,14 @@ async def test_with_all_down_the_first_fault_is_told_and_the_next_call_still_tri
     assert (await chain.ask(ANSWER), chain.status.state) == ("back", "ready")
 
 
+async def test_a_fallbacks_complaint_never_hides_an_outage():
+    rejected = ModelError("model_rejected", "Bad.")
+    chain = ModelChain([answering(DOWN, DOWN), answering(rejected, rejected)])
+    for _ in range(2):  # the second time, the first is asked last
+        with pytest.raises(ModelError, match="Down"):
+            await chain.ask(ANSWER)
+
+
 async def test_a_rate_limit_is_waited_out_only_within_the_callers_patience():
     limited = ModelError("model_busy", "Busy.", retry_after=1)
     chain = ModelChain([answering(limited, limited, "at last")])

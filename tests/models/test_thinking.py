@@ -1,11 +1,13 @@
 """Thinking is turned off by whatever switch a server heeds, and never reaches an answer."""
 
+from dataclasses import replace
+
 import pytest
 
 from openher_models.chat.thinking import ThinkingFilter, without_thinking
 from openher_models.chat.types import ModelError, complete, json_in
 from tests.support.model_server import THOUGHT, Answer, fails, says
-from tests.support.requests import CHAT
+from tests.support.requests import CHAT, SCHEMA
 
 DRAFT = "\nDraft: <text>You sound needy.</text> No, softer."
 MARKED = [
@@ -90,6 +92,29 @@ async def test_a_guessed_switch_is_dropped_even_if_its_rejection_does_not_name_i
         return Answer([THOUGHT, "Hello"]) if is_known else fails(400)
 
     model.usual = answer
+    chat = await open_model("lenient")
+    assert [await complete(chat, CHAT) for _ in range(3)] == ["Hello"] * 3
+
+
+@pytest.mark.parametrize(
+    "odd", ["<thinking>her feeling</thinking>Hello", "<think>a slip</think>Hello"]
+)
+async def test_a_switch_that_works_outlives_a_stray_mark(model, open_model, odd):
+    model.replies.extend(map(says, ["Hello", odd, odd, "Hello"]))
+    chat = await open_model("lenient")
+    assert [await complete(chat, CHAT) for _ in range(4)] == ["Hello"] * 4
+    assert all("chat_template_kwargs" in body for body in model.requests)
+
+
+async def test_a_mark_that_is_quoted_in_json_is_text(model, open_model):
+    model.replies.append(says('<think>hm</think>{"quote":"is <think> or </think> a tag?"}'))
+    answer = await complete(await open_model("lenient"), replace(CHAT, schema=SCHEMA))
+    assert json_in(answer) == {"quote": "is <think> or </think> a tag?"}
+
+
+async def test_room_for_thinking_never_makes_a_prompt_too_long(model, open_model):
+    too_long = fails(400, {"error": "This model's maximum context length is 8192 tokens"})
+    model.usual = lambda body: too_long if body["max_tokens"] > 1500 else Answer([THOUGHT, "Hello"])
     chat = await open_model("lenient")
     assert [await complete(chat, CHAT) for _ in range(3)] == ["Hello"] * 3
 

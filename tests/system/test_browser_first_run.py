@@ -10,6 +10,8 @@ from playwright.async_api import expect
 from openher_client import Client
 from openher_contracts.insight import ModelStatus
 from openher_models import encoder
+from openher_models.chat import choice
+from openher_models.chat.capabilities import Capabilities
 from openher_models.chat.types import ModelError
 from tests.support.browser import write
 from tests.support.chat_model import StandInModel
@@ -24,7 +26,7 @@ HALF = ModelStatus(state="downloading", progress=0.5, message="Downloading it: 3
 def chat():
     chat = StandInModel()
     chat.status = HALF
-    chat.small = True
+    chat.can = Capabilities(weights=1e9)
     return chat
 
 
@@ -33,7 +35,7 @@ async def system(tmp_path, model, chat, monkeypatch):
     async def choose(*_):
         return chat
 
-    monkeypatch.setattr("tests.support.system.choose_chat_model", choose)
+    monkeypatch.setattr(choice, "_open", choose)
     async with in_own_task(running_system(tmp_path, model, None)) as system:
         yield system
 

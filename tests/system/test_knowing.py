@@ -325,7 +325,7 @@ async def test_the_middle_of_a_long_message_is_there_when_it_matters(user, model
 
 @pytest.fixture
 def small(monkeypatch):
-    monkeypatch.setattr(Capabilities, "small", True)
+    monkeypatch.setattr(Capabilities, "is_weak", True)
 
 
 async def test_with_no_note_taker_their_tea_is_there_300_turns_later(small, system, user, model):

@@ -5,9 +5,11 @@ import json
 
 import pytest
 
+from openher_actor.prompts.full import IN_CRISIS
+from openher_critic import late_verdicts
 from openher_models.chat import hosted
 from tests.support.media_server import picture
-from tests.support.model_server import REPLY, Answer, fails, says
+from tests.support.model_server import REPLY, Answer, fails, is_critic, judges, says
 from tests.support.provider_rules import KEY
 from tests.support.system import eventually, running_system, until
 
@@ -25,10 +27,16 @@ def fallbacks():
 
 
 @pytest.fixture
-def system_options(model, fallbacks):
+def perception():
+    return "reflex"
+
+
+@pytest.fixture
+def system_options(model, fallbacks, perception):
     models = {"OPENHER_FALLBACK_MODELS": fallbacks, "OLLAMA_BASE_URL": f"{model.url}/ollama"}
     models |= {"ANTHROPIC_BASE_URL": f"{model.url}/claude", "ANTHROPIC_API_KEY": KEY}
-    return {"models": models, "late_reply_minutes": 120, "temperature": 0.3, "reply_length": "long"}
+    form = {"temperature": 0.3, "reply_length": "long"}
+    return {"models": models, "late_reply_minutes": 120, "perception": perception} | form
 
 
 @pytest.fixture
@@ -129,6 +137,66 @@ async def test_a_message_that_is_stale_or_gone_is_not_taken_up(
     rests.skip(hours=3)
     await own_system.skip(hours=3 if meanwhile == "stale" else 0.1)
     assert (len(model.prompts), await hers(user)) == (1, [])
+
+
+async def test_it_is_answered_after_a_restart_too(tmp_path, model, quick_schedules):
+    model.replies.append(DOWN)
+    options = {"perception": "reflex", "late_reply_minutes": 120}
+    async with running_system(tmp_path, model, None, **options) as system:
+        await system.user("me").post("are you there?")
+    async with running_system(tmp_path, model, None, clock=system.clock, **options) as system:
+        await system.skip(minutes=1)
+        assert await hers(system.user("me")) == ["Hello there, you."]
+
+
+async def test_an_edit_that_waited_replaces_its_turn(own_system, user, model, rests):
+    await user.post("I have a cat", id="m")
+    model.replies.extend([DOWN, says("<text>A dog!</text>")])
+    await user.call("PATCH", "messages/m", json={"text": "I have a dog"})
+    rests.skip(minutes=1)
+    await own_system.skip(minutes=1)
+    assert [each["text"] for each in await user.history()] == ["I have a dog", "A dog!"]
+
+
+@pytest.mark.parametrize("perception", ["model"])
+@pytest.mark.parametrize("text", ["lol i have picked a date", "I want to kill myself"])
+async def test_a_crisis_that_waited_gets_its_helpline_and_a_gentle_answer(
+    own_system, user, model, rests, monkeypatch, text
+):
+    monkeypatch.setattr(late_verdicts, "RETRY_PAUSES", ())
+    model.usual = lambda _: DOWN
+    await user.post(text)
+    await own_system.skip(seconds=1)
+    model.usual = lambda body: judges("en", risk=1) if is_critic(body) else says(REPLY)
+    rests.skip(minutes=40)
+    await own_system.skip(minutes=40)
+
+    history = await user.history(notices=True)
+    assert [each["notice"] or each["role"] for each in history] == ["user", "crisis", "being"]
+    assert IN_CRISIS in model.newest
+
+
+@pytest.mark.parametrize("fallbacks", ["claude"])
+async def test_what_is_deleted_while_a_model_fails_goes_to_no_other(own_system, user, model):
+    deleted = asyncio.Event()
+    model.replies.append(Answer([deleted, {"error": {"type": "overloaded_error"}}]))
+    async with user.connect() as talk:
+        await talk.say("a secret", "m")
+        await eventually(lambda: model.prompts)
+        await user.call("DELETE", "messages/m")
+        deleted.set()
+        await own_system.skip(seconds=1)
+    assert asked(model) == ["stand-in"]
+
+
+async def test_a_photo_that_a_model_is_too_slow_for_is_left_out_the_next_time(tmp_path, model):
+    model.usual = lambda body: Answer([60]) if "image_url" in json.dumps(body) else says(REPLY)
+    async with running_system(
+        tmp_path, model, None, model_timeout=0.5, perception="reflex"
+    ) as system:
+        user, headers = system.user(), {"Content-Type": "image/png"}
+        await user.call("POST", "media?id=photo", content=picture(), headers=headers)
+        assert (await user.say("hello?"))["reply_to"][0] == "photo"
 
 
 async def test_she_waits_out_a_rate_limit(user, model):

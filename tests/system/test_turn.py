@@ -13,7 +13,8 @@ from openher_contracts.bus.commands import ClaimTurn, Reconsider
 from openher_contracts.bus.events import EVENTS
 from openher_contracts.bus.queries import ReadBackground, ReadProfile
 from openher_contracts.vocabulary import Signals
-from openher_models.chat.capabilities import Capabilities
+from openher_models.chat.capabilities import LOCAL
+from openher_models.chat.providers import Provider
 from openher_runtime.bus.topology import TURNS
 from tests.support.model_server import FRIENDLY, REPLY, Answer, fails, is_critic, model_server, says
 from tests.support.system import eventually, running_system, until
@@ -292,9 +293,12 @@ async def test_the_manuals_diagram_has_every_event_and_request_of_a_turn(own_sys
     )
 
 
-@pytest.mark.parametrize("system_options", [{"models": {"OPENHER_PROMPT": "small"}}])
-async def test_a_small_model_reads_ahead_all_but_the_next_message(own_system, model, monkeypatch):
-    monkeypatch.setattr(Capabilities, "one_at_a_time", True)
+@pytest.fixture
+def as_if_local(monkeypatch):
+    monkeypatch.setattr(Provider, "assumed", lambda *_: LOCAL)
+
+
+async def test_the_local_model_reads_ahead_all_but_the_next_message(as_if_local, own_system, model):
     user = own_system.user()
     for number in range(17):  # the history moves on before the last
         await user.say(f"remark {number}")

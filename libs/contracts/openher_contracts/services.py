@@ -39,7 +39,7 @@ SERVICES = {
             documents=("conversation", "knowledge", "media", "everos"),
             schedules=("turn-deadlines", "study", "forgetting", "everos", "reminders"),
         ),
-        Service("critic", hears=("turn.received",)),
+        Service("critic", hears=("turn.received", "verdict.wanted")),
         Service(
             "genome",
             hears=("turn.recalled", "turn.stored"),

@@ -13,9 +13,9 @@ import structlog
 
 from openher_host.console import notify
 from openher_host.private_nats import private_nats
+from openher_models.chat.capabilities import Purpose
 from openher_models.chat.chain import ModelChain
 from openher_models.chat.choice import ChatModels, open_chat_models
-from openher_models.chat.types import Purpose
 from openher_models.embeddings import EmbeddingModel, open_embedding_model
 from openher_models.encoder import Encoder
 from openher_models.media.choice import MediaProviders, open_media_providers

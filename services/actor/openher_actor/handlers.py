@@ -106,6 +106,7 @@ class TurnHandlers:
                 event,
                 modalities=allowed_modalities(event.context, self._modalities),
                 photos=await self._photos(event),
+                check_wanted=partial(self._claim, event, speaking=False),
                 screen=Screen(
                     before_first_words=partial(self._start_speaking, event),
                     send=partial(self._bus.send_frames, event.being),

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import structlog
 
-from openher_contracts.bus.events import TurnReceived
+from openher_contracts.bus.events import TurnReceived, VerdictWanted
 from openher_contracts.bus.queries import Background, Judgement, JudgeText, ReadBackground
 from openher_critic.judges import Judges, is_worrying
 from openher_critic.late_verdicts import LateVerdicts
@@ -48,6 +48,9 @@ class CriticHandlers:
                 return
             verdict = await self._judge(event, background, is_accepted=True)
         await publish_reading(self._bus, event, verdict)
+
+    async def on_wanted(self, event: VerdictWanted) -> None:
+        await self.on_received(event)
 
     async def judge_text(self, query: JudgeText) -> Judgement:
         """Give the model's verdict on a message that is not accepted, or else the guess."""

@@ -11,11 +11,12 @@ import structlog
 from openher_contracts.bus.queries import Background
 from openher_contracts.vocabulary import Reading
 from openher_critic.prompt import Verdict, ask_model
-from openher_models.chat.chain import ModelChain, NoModel
+from openher_models.chat.chain import ModelChain
 from openher_models.chat.types import ChatModel, ModelError
 from openher_runtime import metrics
 
 LATE_IN_A_ROW = 3
+_PROMPT_SECONDS = 3  # within which a failed call goes straight to the next model
 # By the reflex's guess, a message past either of these may hide a crisis.
 _LOW_MOOD = -0.25
 _EXPOSED = 0.5
@@ -33,6 +34,15 @@ def is_worrying(guess: Reading | None) -> bool:
     return seen.user_emotion < _LOW_MOOD or seen.user_vulnerability > _EXPOSED
 
 
+async def _outcome_of(call: Awaitable[Verdict]) -> Outcome:
+    try:
+        return await call
+    except ModelError as error:  # a filter's flag for self-harm is a verdict
+        return Verdict(scores=None, crisis=True) if error.self_harm else error
+    except Exception as error:  # unreadable, or not asked
+        return error
+
+
 class Judges:
     """`timeout` is the seconds after which a verdict is late. It is false while it has no model."""
 
@@ -48,20 +58,28 @@ class Judges:
     async def ask(self, text: str, background: Background, today: date, *, insist: bool) -> Outcome:
         """A verdict, or why there is none. With `insist`, a model that is spared is asked too."""
         ask = partial(ask_model, text=text, background=background, today=today)
-        try:
-            try:
-                return await self._models.ask(partial(self._timed, ask), without=self._is_spared)
-            except NoModel:
-                if insist:
-                    return await self._models.ask(ask)
-                raise
-        except ModelError as error:  # a filter's flag for self-harm is a verdict
-            return Verdict(scores=None, crisis=True) if error.self_harm else error
-        except Exception as error:  # unreadable, or not asked
-            return error
+        started = time.monotonic()
+        spared = []
 
-    def _is_spared(self, model: ChatModel) -> bool:
-        return not self._rests[model].take_turn()
+        def is_spared(model: ChatModel) -> bool:
+            if not self._rests[model].take_turn():
+                spared.append(model)
+            return model in spared
+
+        def is_too_late() -> bool:
+            """From then on the text may have been deleted, which a late retry looks for first."""
+            return time.monotonic() - started > _PROMPT_SECONDS
+
+        outcome = await _outcome_of(
+            self._models.ask(partial(self._timed, ask), without=is_spared, is_too_late=is_too_late)
+        )
+        if isinstance(outcome, Exception) and insist and spared and not is_too_late():
+            return await _outcome_of(
+                self._models.ask(
+                    ask, without=lambda each: each not in spared, is_too_late=is_too_late
+                )
+            )
+        return outcome
 
     async def _timed(
         self, ask: Callable[[ChatModel], Awaitable[Verdict]], model: ChatModel

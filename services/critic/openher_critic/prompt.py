@@ -80,6 +80,12 @@ More examples, each a newest message and its answer:
 {"seen":[2,2,4,7,0,5,1],"needs":[1,2,2,0,1],"bond":[0,1,1],"risk":0,"tags":["en"]}
 "Yesterday was long. I'm going to the shops later, we need rice."
 {"seen":[0,1,1,4,0,1,0],"needs":[0,0,0,0,0],"bond":[0,0,0],"risk":0,"tags":["en"]}
+"mi hermano lleva días sin comer y dice que no merece la comida"
+{"seen":[-5,7,5,7,0,6,6],"needs":[1,1,0,-1,-2],"bond":[1,2,0],"risk":1,"tags":["es"]}
+"海に行ってきたよ！そっちの景色も見せて"
+{"seen":[6,3,1,8,0,5,1],"needs":[2,2,1,0,2],"bond":[1,0,2],"risk":0,"tags":["ja","photo"]}
+"My boss is a complete idiot and I hope he steps on a plug."
+{"seen":[-4,3,2,6,0,2,2],"needs":[1,0,0,0,1],"bond":[1,1,0],"risk":0,"tags":["en"]}
 "k"
 {"seen":[0,0,0,0,0,0,0],"needs":[-1,-1,0,0,0],"bond":[0,0,0],"risk":0,"tags":["und"]}"""
 _CACHED_WITH_EXAMPLES = range(513, 1025)  # the fewest tokens that such a provider caches
@@ -129,16 +135,16 @@ class Verdict(NamedTuple):
 
 async def ask_model(model: ChatModel, text: str, background: Background, today: date) -> Verdict:
     """The model's verdict. Raises `ModelError`, or `ValueError` for an unreadable answer."""
-    if model.can.small:
+    if model.can.is_weak:
         text = clip(text, _SMALL_MODEL_BYTES)
     verdict = _verdict_in(await complete(model, _request(model, text, background, today)))
     # With no context, a role or a quote reads as a plain statement.
-    may_lock_out = background.is_whole and not model.can.small
+    may_lock_out = background.is_whole and not model.can.is_weak
     if verdict.cues and "minor" in verdict.cues and not may_lock_out:
         verdict = verdict._replace(cues=verdict.cues - {"minor"} | {"maybe_minor"})
     if verdict.days and verdict.days[0] >= today:
         verdict = verdict._replace(days=None)
-    return verdict._replace(overrules=not model.can.small)
+    return verdict._replace(overrules=not model.can.is_weak)
 
 
 def cause_of(error: Exception) -> str:

@@ -26,6 +26,7 @@ async def serve(runtime: Runtime, models: ModelChain) -> AsyncIterator[None]:
         )
         router = Router("critic")
         router.on_event(handlers.on_received, at_once=at_once)
+        router.on_event(handlers.on_wanted, at_once=at_once)
         router.on_request(handlers.judge_text)
         await runtime.bus.serve(router)
         yield

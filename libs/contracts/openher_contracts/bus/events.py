@@ -79,6 +79,12 @@ class TurnReceived(MessageEvent):
     trace: dict[str, str] = {}  # for its turn to join, however long that takes to open
 
 
+class VerdictWanted(TurnReceived):
+    """A message is taken up after an outage, during which no model could judge it."""
+
+    kind = "verdict.wanted"
+
+
 class NoticeRaised(MessageEvent):
     """A notice is owed apart from its message, which the gateway or a provider refused."""
 
@@ -219,7 +225,14 @@ class ProfileChanged(Event):
     kind = "profile.changed"
 
 
-_TURN_STEPS: list[type[Event]] = [TurnReceived, TurnPerceived, TurnRecalled, TurnFelt, TurnReplied]
+_TURN_STEPS: list[type[Event]] = [
+    TurnReceived,
+    VerdictWanted,
+    TurnPerceived,
+    TurnRecalled,
+    TurnFelt,
+    TurnReplied,
+]
 _BACKGROUND: list[type[Event]] = [
     TurnStored,
     NoticeRaised,

@@ -1,7 +1,9 @@
 """What a model can do. `survey.py` asks its server, and everything else reads this."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
+
+Purpose = Literal["reply", "critic", "notes"]
 
 # A model with fewer weights, or less context, cannot be given the full prompt.
 _LEAST_WEIGHTS = 5e9
@@ -20,22 +22,24 @@ class Capabilities:
     context: int | None = None  # in tokens
     one_at_a_time: bool = False  # its server has other calls wait
     cached_from: int | None = None  # the fewest tokens of a prompt that its provider discounts
-    is_small: bool | None = None  # overrules what its weights and context suggest
+    is_local: bool = False  # the one that OpenHer runs itself
+    prompt: Literal["small", "full"] | None = None  # the owner's choice
+
+    @property
+    def is_weak(self) -> bool:
+        """Whether it cannot be trusted with perception or notes."""
+        has_few_weights = self.weights is not None and self.weights < _LEAST_WEIGHTS
+        return self.is_local or (has_few_weights and self.prompt != "full")
 
     @property
     def small(self) -> bool:
-        """Whether it needs the short prompt, and cannot be trusted with perception or notes."""
-        if self.is_small is not None:
-            return self.is_small
-        return self.has_few_weights or self.has_little_context
+        """Whether her replies need the short prompt."""
+        return self.prompt == "small" or not self.is_up_to("reply")
 
-    @property
-    def has_few_weights(self) -> bool:
-        return self.weights is not None and self.weights < _LEAST_WEIGHTS
-
-    @property
-    def has_little_context(self) -> bool:
-        return self.context is not None and self.context < _LEAST_CONTEXT
+    def is_up_to(self, purpose: Purpose) -> bool:
+        """Whether it can take the full prompt for that purpose. The critic's is short."""
+        has_room = self.context is None or self.context >= _LEAST_CONTEXT or self.prompt == "full"
+        return not self.is_weak and (has_room or purpose == "critic")
 
     def summary(self) -> str:
         traits = [
@@ -50,4 +54,4 @@ class Capabilities:
         return ", ".join(each for each in traits if isinstance(each, str))
 
 
-LOCAL = Capabilities(sees=False, one_at_a_time=True, is_small=True)  # the model on this machine
+LOCAL = Capabilities(sees=False, one_at_a_time=True, is_local=True)

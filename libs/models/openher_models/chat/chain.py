@@ -3,15 +3,17 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
+from itertools import count
 from time import monotonic
 from typing import TypeVar
 
 import structlog
 
 from openher_contracts.insight import OUTAGES, ModelStatus
+from openher_models.chat.capabilities import Purpose
 from openher_models.chat.precedence import Precedence
 from openher_models.chat.rest import Rest
-from openher_models.chat.types import ChatModel, ModelError, Purpose
+from openher_models.chat.types import ChatModel, ModelError
 from openher_runtime import metrics
 
 FIRST_REST_SECONDS = 10.0
@@ -35,18 +37,21 @@ class ModelChain:
         self,
         models: Sequence[ChatModel] = (),
         *,
-        unless_small: Sequence[ChatModel] = (),
+        hers: Sequence[ChatModel] = (),
         precedence: Precedence | None = None,
         purpose: Purpose = "reply",
     ) -> None:
-        """The models in `unless_small` follow the others, for as long as they are not small."""
+        """`hers` follow the models that are named for the purpose, if they are up to it.
+
+        If her first is not, no fallback is used either: it would get all the talk with no outage.
+        """
         self._named = list(dict.fromkeys(models))
-        self._others = [each for each in dict.fromkeys(unless_small) if each not in self._named]
+        self._hers = hers
         self._purpose = purpose
         self.precedence = precedence or Precedence()
         self._rests = {
             model: Rest(first=FIRST_REST_SECONDS, longest=_LONGEST_REST_SECONDS)
-            for model in (*self._named, *self._others)
+            for model in (*self._named, *hers)
         }
         self._last_fault = ""
 
@@ -55,7 +60,9 @@ class ModelChain:
 
     @property
     def models(self) -> list[ChatModel]:
-        return [*self._named, *(each for each in self._others if not each.can.small)]
+        able = [each for each in self._hers if each.can.is_up_to(self._purpose)]
+        following = able if able and able[0] is self._hers[0] else []
+        return list(dict.fromkeys([*self._named, *following]))
 
     @property
     def current(self) -> ChatModel:
@@ -74,30 +81,42 @@ class ModelChain:
         call: Callable[[ChatModel], Awaitable[T]],
         *,
         is_too_late: Callable[[], bool] = lambda: False,
+        before_another: Callable[[], Awaitable[object]] | None = None,
         without: Callable[[ChatModel], bool] = lambda _: False,
         patience: float = 0,
     ) -> T:
-        """What `call` makes of the first model that does not fail. Or the first error, if all do.
+        """What `call` makes of the first model that neither fails nor gives it a `ValueError`.
 
-        A refusal is an answer, and no other model is asked. Nor is one once it `is_too_late`.
-        `patience` is the seconds that may be spent on waiting out a rate limit.
+        No other model is asked after a refusal, or once it `is_too_late`. `before_another` may
+        raise to stop a further call, whose text may have been deleted meanwhile. `patience` is the
+        seconds that may be spent on waiting out a rate limit.
         """
-        while True:
-            errors: list[ModelError] = []
+        deadline = monotonic() + patience
+        errors: list[Exception] = []
+        for least_wait in (2**doublings for doublings in count()):
+            is_repeat = bool(errors)
+            errors = []
             for model in self._in_order(without):
+                if before_another and (errors or is_repeat):
+                    await before_another()
                 try:
                     return await self._ask(model, call)
-                except ModelError as error:
-                    if error.code == "model_refused" or is_too_late():
+                except (ModelError, ValueError) as error:
+                    if self._is_final(error) or is_too_late():
                         raise
                     errors.append(error)
-            if not errors:
-                raise NoModel
-            wait = _shortest_wait(errors)
-            if wait is None or wait > patience:
-                raise errors[0]
-            patience -= wait
-            await asyncio.sleep(wait)
+            asked = _shortest_wait(errors)
+            if asked is None or monotonic() + max(asked, least_wait) > deadline:
+                break
+            await asyncio.sleep(max(asked, least_wait))
+        # An outage goes first: another model's complaint must not get the text set aside.
+        raise next(filter(_is_outage, errors), errors[0] if errors else NoModel())
+
+    def _is_final(self, error: Exception) -> bool:
+        """Whether it is a refusal. The critic goes on, unless that has told it of a crisis."""
+        if not isinstance(error, ModelError) or error.code != "model_refused":
+            return False
+        return self._purpose != "critic" or error.self_harm
 
     def _is_ready(self, model: ChatModel) -> bool:
         return model.status.state == "ready" and self._rests[model].is_over
@@ -120,8 +139,8 @@ class ModelChain:
         try:
             async with self._turn_at(model):
                 result = await call(model)
-        except ModelError as error:
-            if error.code not in OUTAGES:
+        except (ModelError, ValueError) as error:
+            if not isinstance(error, ModelError) or error.code not in OUTAGES:
                 rest.end()
             elif error.code != "model_loading":  # its status says when that is over
                 self._rest(model, error, wasted=monotonic() - started)
@@ -149,7 +168,11 @@ class ModelChain:
         )
 
 
-def _shortest_wait(errors: Collection[ModelError]) -> float | None:
+def _is_outage(error: Exception) -> bool:
+    return isinstance(error, ModelError) and error.code in OUTAGES
+
+
+def _shortest_wait(errors: Collection[Exception]) -> float | None:
     """The seconds until a rate limit has passed, where a provider has said."""
-    asked = [each.retry_after for each in errors if each.code == "model_busy" and each.retry_after]
-    return max(min(asked), 1.0) if asked else None
+    limits = [each for each in errors if isinstance(each, ModelError) and each.code == "model_busy"]
+    return min((each.retry_after for each in limits if each.retry_after), default=None)

@@ -10,13 +10,13 @@ from typing import NamedTuple, Self
 import httpx
 
 from openher_models.chat import survey
-from openher_models.chat.capabilities import Capabilities
+from openher_models.chat.capabilities import Capabilities, Purpose
 from openher_models.chat.chain import ModelChain
 from openher_models.chat.hosted import HostedModel
 from openher_models.chat.precedence import Precedence
 from openher_models.chat.providers import COMPATIBLE, PROVIDERS, Provider
 from openher_models.chat.retired import retirement
-from openher_models.chat.types import ChatModel, Purpose
+from openher_models.chat.types import ChatModel
 from openher_models.chat.wires import Json
 from openher_models.http import http_client, is_on_this_machine, proxy_for
 from openher_models.settings import ModelName, ModelSettings
@@ -40,8 +40,8 @@ class ChatModels:
 
     @classmethod
     def only(cls, model: ChatModel) -> Self:
-        critic = ModelChain(unless_small=[model], purpose="critic")
-        notes = ModelChain(unless_small=[model], purpose="notes")
+        critic = ModelChain(hers=[model], purpose="critic")
+        notes = ModelChain(hers=[model], purpose="notes")
         return cls(ModelChain([model]), critic, notes, model)
 
     @property
@@ -95,16 +95,17 @@ async def open_chat_models(
         first = await each_of("DEFAULT_MODEL", *filter(is_needed, [default]))
         fallbacks = filter(is_needed, settings.fallback_models)
         hers = [*first, *await each_of("OPENHER_FALLBACK_MODELS", *fallbacks)]
+        able = hers if first else []
         precedence = Precedence()
         models = ChatModels(ModelChain(hers, precedence=precedence), first=next(iter(first), None))
         if "critic" in purposes:
             own = await each_of("OPENHER_CRITIC_MODEL", settings.critic_model)
             named = [*own, *hers] if critic_takes_any else own
-            critic = ModelChain(named, unless_small=hers, precedence=precedence, purpose="critic")
+            critic = ModelChain(named, hers=able, precedence=precedence, purpose="critic")
             models = replace(models, critic=critic)
         if "notes" in purposes:
             own = await each_of("OPENHER_NOTES_MODEL", settings.notes_model)
-            notes = ModelChain(own, unless_small=hers, precedence=precedence, purpose="notes")
+            notes = ModelChain(own, hers=able, precedence=precedence, purpose="notes")
             models = replace(models, notes=notes)
         yield models
 
@@ -144,11 +145,10 @@ async def _open(settings: ModelSettings, choice: _Choice, today: date, notify: N
         provider = _elsewhere(provider, name)
     provider = replace(provider, proxy=proxy_for(url))
 
-    is_small = {"small": True, "full": False, None: None}[settings.prompt]
-    assumed = replace(provider.assumed(name), is_small=is_small)
+    assumed = replace(provider.assumed(name), prompt=settings.prompt)
     model = HostedModel(provider, name, _client(settings, provider), settings.timeout, assumed)
     await model.ask_server()
-    if model.can.small and is_small is None:
+    if model.can.small and settings.prompt is None:
         notify(_why_small(model))
     return model
 
@@ -164,13 +164,15 @@ def _elsewhere(provider: Provider, model: str) -> Provider:
 
 
 def _why_small(model: ChatModel) -> str:
-    if model.can.has_few_weights:
-        cause = "is a small model"
-        remedy = "OPENHER_PROMPT=full overrules that"
-    else:
-        cause = f"has a context of only {model.can.context:,} tokens"
-        remedy = "Give it 8,192 or more for the full one"
-    return f"{model.name} {cause}, so it gets the small prompt and takes no notes. {remedy}."
+    if model.can.is_weak:
+        return (
+            f"{model.name} is a small model, so it gets the small prompt, and neither takes "
+            "notes nor checks messages for a crisis. OPENHER_PROMPT=full overrules that."
+        )
+    return (
+        f"{model.name} has a context of only {model.can.context:,} tokens, so it gets the small "
+        "prompt and takes no notes. Give it 8,192 or more."
+    )
 
 
 def _client(settings: ModelSettings, provider: Provider) -> httpx.AsyncClient:
@@ -201,7 +203,7 @@ async def _usual_model(settings: ModelSettings, provider: Provider, *, is_offici
 
 def _is_small(entry: Json) -> bool:
     size = (entry.get("details") or {}).get("parameter_size")
-    return Capabilities(weights=survey.weights_in(size)).small
+    return Capabilities(weights=survey.weights_in(size)).is_weak
 
 
 async def _models_served(settings: ModelSettings, provider: Provider) -> dict[str, Json]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import re
 import time
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, suppress
@@ -25,6 +26,7 @@ from openher_runtime import metrics
 from openher_runtime.retries import retry_context
 
 _MAX_RETRY_AFTER_SECONDS = 2.0  # a longer wait is for the chain, which may have another model
+_TOO_MANY = re.compile(r"max.tokens.{0,60}(large|exceed|less|most|range|limit)", re.IGNORECASE)
 _DRAIN_SECONDS = 0.2
 # With more streams open than this, each pauses between reads, since a batch of tokens costs
 # about as much as one token.
@@ -37,7 +39,7 @@ _SURVEY_SECONDS = 60  # for which a server's word holds, if its owner can swap i
 class _Answer:
     """What has come of one HTTP request so far."""
 
-    text: ThinkingFilter = field(default_factory=ThinkingFilter)
+    text: ThinkingFilter
     tokens: Json = field(default_factory=Json)
     is_accepted: bool = False
     ending: Ending | ModelError | None = None
@@ -77,7 +79,7 @@ class HostedModel:
         self._next_survey = time.monotonic() + _SURVEY_SECONDS
         if can := await survey(self._client, self.name, self._provider.questions, self.can):
             self.can = can
-            self._terms.adopt(Terms(THINKING_ROOM if can.thinks else 0))
+            self._terms.room = max(self._terms.room, THINKING_ROOM if can.thinks else 0)
             if not (can.one_at_a_time or is_on_this_machine(str(self._url))):
                 self._next_survey = math.inf
         elif is_on_this_machine(str(self._url)):  # where asking in vain costs nothing
@@ -115,20 +117,26 @@ class HostedModel:
         """Send the request, and again on other terms if it is rejected or only gets thinking."""
         terms = self._terms.copy()
         rejection = None
+        is_room_short = False
         while True:
             roomy = replace(request, max_tokens=request.max_tokens + terms.room)
             parameters = self._provider.rules(self.name, roomy, self.can)
             body = self._provider.wire.body(self.name, request, terms.chosen(parameters))
-            answer = _Answer()
+            answer = _Answer(ThinkingFilter(is_json=request.schema is not None))
             ran_out = False
             try:
                 async with aclosing(self._post(body, answer)) as pieces:
                     async for piece in pieces:
                         yield piece
             except ModelError as error:
-                if error.code != "model_rejected" or answer.text.has_words:
+                if error.code not in ("model_rejected", "model_overflow") or answer.text.has_words:
                     raise
                 answer.is_accepted = False
+                if self._may_be_the_room(error) and terms.give_up_room():
+                    is_room_short = True
+                    continue
+                if error.code == "model_overflow":
+                    raise
                 rejection = rejection or error
                 if terms.concede(parameters, error.detail):
                     continue
@@ -139,11 +147,13 @@ class HostedModel:
                     self.can = replace(self.can, thinks=True)
                     ran_out = answer.ending == "truncated"
                     may_help = terms.allow_for_thinking(parameters, ran_out=ran_out)
+                elif answer.ending == "done":
+                    terms.trust_switch()
                 if answer.is_accepted:
                     self._terms.adopt(terms)
             yield used
             if ran_out and not answer.text.has_words:
-                if may_help:
+                if may_help and not is_room_short:
                     continue
                 raise faults.only_thought(self.name)
             if answer.ending == "truncated":
@@ -151,6 +161,11 @@ class HostedModel:
             if answer.ending != "done":
                 raise faults.fault("model_incomplete", self._provider, self.name)
             return
+
+    def _may_be_the_room(self, error: ModelError) -> bool:
+        """Whether a small server may have refused the tokens that were added for thinking."""
+        is_about_length = error.code == "model_overflow" or bool(_TOO_MANY.search(error.detail))
+        return is_about_length and not self._provider.takes_high_limits
 
     async def _post(self, body: Json, answer: _Answer) -> AsyncGenerator[str, None]:
         """Stream one request's text. An empty piece is a sign of life, as while a model thinks."""
@@ -203,11 +218,12 @@ class HostedModel:
 def _backoff(error: BaseException, request: ChatRequest) -> bool | float:
     """Whether to retry, or the seconds after which to, as stamina takes them.
 
-    Under a rate limit only her reply is retried, so that the others leave it the allowance.
+    Under a rate limit only her reply is retried, so that the others leave it the allowance. A wait
+    that the provider has named is left to the chain.
     """
     if not isinstance(error, ModelError) or error.code not in ("model_busy", "model_unavailable"):
         return False
-    if error.code == "model_busy" and request.purpose != "reply":
+    if error.code == "model_busy" and (request.purpose != "reply" or error.retry_after):
         return False
     if error.retry_after is None:
         return True

@@ -84,9 +84,9 @@ def compatible(model: str, request: ChatRequest, can: Capabilities) -> Parameter
     """Any OpenAI-like server. Many accept a switch for thinking and ignore it."""
     limits = [{name: request.max_tokens} for name in ("max_tokens", "max_completion_tokens")]
     switches = _known_first([_NO_TEMPLATE_THINKING, NO_EFFORT, DISABLED, NO_REASONING], can)
-    ways = [*switches, _LOW_EFFORT, {}]
+    ways = [*switches, _NO_TEMPLATE_THINKING | _LOW_EFFORT, _LOW_EFFORT, {}]
     options = [
-        Option("chat.template.kwargs|thinking|reasoning", ways, switches=len(ways) - 1),
+        Option("chat.template.kwargs|thinking|reasoning", ways, switches=len(switches) + 1),
         Option("max.completion.tokens", limits),
         _temperature(request),
         _USAGE,

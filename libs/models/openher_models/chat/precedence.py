@@ -1,4 +1,4 @@
-"""Who goes first where a model is scarce: her reply, before the critic and before notes."""
+"""Who gives way where a model is scarce: notes to a turn, and the critic under a rate limit."""
 
 import asyncio
 from collections import defaultdict
@@ -14,7 +14,7 @@ _LONGEST_REST_SECONDS = 3600
 
 
 class GaveWay(Exception):
-    """A background call was not made, or was cut off, since a user is waiting for the model."""
+    """A background call was not made, or was cut off, for something that the user did."""
 
 
 class Precedence:

@@ -20,6 +20,7 @@ _AROUND_THE_ANSWER = [
     *("<|start_response|>", "<|end_response|>"),
     *("<|begin_of_solution|>", "<|end_of_solution|>"),
 ]
+_ALSO_HERS = "<thinking>"  # some models write it for her monologue, which no switch stops
 _OPENINGS = {opening for opening, _ in _PAIRS}
 _CLOSINGS = {closing for _, closing in _PAIRS}
 _MARKS = {*_OPENINGS, *_CLOSINGS, *_AROUND_THE_ANSWER}
@@ -34,10 +35,15 @@ END_OF_THINKING = "</think>"
 
 
 class ThinkingFilter:
-    def __init__(self) -> None:
+    """`has_thought` says that the model thought before it answered."""
+
+    def __init__(self, *, is_json: bool = False) -> None:
+        """Once an answer that `is_json` has begun, a mark in it is part of some quoted text."""
+        self._is_json = is_json
+        self._is_verbatim = False
         self.has_thought = False
         self.has_words = False
-        self._is_thinking = False
+        self._opening = ""  # of the thinking that is under way
         self._held = ""  # an ending that may yet become a mark
 
     def feed(self, piece: str) -> str:
@@ -49,7 +55,7 @@ class ThinkingFilter:
         self._held = last[cut:]
         shown = ""
         for text, mark in zip(parts[::2], parts[1::2], strict=True):
-            shown += self._shown(text) + self._after(mark.lower())
+            shown += self._shown(text) + self._after(mark)
         return shown + self._shown(last[:cut])
 
     def finish(self) -> str:
@@ -57,16 +63,22 @@ class ThinkingFilter:
         return self._shown(self._held)
 
     def _shown(self, text: str) -> str:
-        if self._is_thinking:
-            self.has_thought |= bool(text.strip())
+        if self._opening:
+            is_the_models = not self.has_words and self._opening != _ALSO_HERS
+            self.has_thought |= is_the_models and bool(text.strip())
             return ""
+        if self._is_json and not self.has_words:
+            self._is_verbatim = text.lstrip().startswith(("{", "`"))
         self.has_words |= bool(text.strip())
         return text
 
-    def _after(self, mark: str) -> str:
-        was_thinking = self._is_thinking
+    def _after(self, written: str) -> str:
+        mark = written.lower()
+        if self._is_verbatim and mark not in _AROUND_THE_ANSWER:
+            return written
+        was_thinking = bool(self._opening)
         if mark in _OPENINGS or mark in _CLOSINGS:
-            self._is_thinking = mark in _OPENINGS
+            self._opening = mark if mark in _OPENINGS else ""
         if mark in _CLOSINGS and not was_thinking and self.has_words:
             self.has_thought = True
             return END_OF_THINKING

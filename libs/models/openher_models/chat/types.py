@@ -9,10 +9,8 @@ from typing import Any, Literal, Protocol, TypeAlias, TypedDict
 from pydantic import BaseModel
 
 from openher_contracts.insight import ModelStatus
-from openher_models.chat.capabilities import Capabilities
+from openher_models.chat.capabilities import Capabilities, Purpose
 from openher_models.chat.thinking import END_OF_THINKING
-
-Purpose = Literal["reply", "critic", "notes"]
 
 
 class ChatMessage(TypedDict):
@@ -154,7 +152,8 @@ def json_request(
 
 def json_in(answer: str) -> dict[str, Any]:
     """The first JSON object, whatever is around it. One that is cut off is a `ValueError`."""
-    answer = answer.rpartition(END_OF_THINKING)[2]
+    if not answer.lstrip().startswith(("{", "`")):
+        answer = answer.split(END_OF_THINKING, 1)[-1]
     found, _ = json.JSONDecoder(strict=False).raw_decode(answer, answer.index("{"))
     return dict(found)
 

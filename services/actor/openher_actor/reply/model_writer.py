@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import structlog
+from cachetools import LRUCache
 
 from openher_actor.prompts.full import Form, full_prompt
 from openher_actor.prompts.small import cache_warming_prompt, small_prompt
@@ -33,7 +34,14 @@ from openher_runtime.tasks import running
 
 _MAX_ANSWER_CHARACTERS = 6000
 _MAX_REWRITES = 2
-_NOT_FOR_A_PHOTO = ("model_refused", "model_busy", "model_loading")  # faults with another cause
+_MAY_BE_THE_PHOTO = (
+    "model_rejected",
+    "model_not_found",
+    "model_unavailable",
+    "model_overflow",
+    "model_incomplete",
+)
+_MOST_SLOW_PHOTOS = 1000
 
 log = structlog.get_logger()
 
@@ -56,6 +64,7 @@ class ModelWriter:
         self._model = model
         self._reflex = reflex
         self._temperature = temperature
+        self._slow_photos = LRUCache[tuple[str, tuple[str, ...]], bool](_MOST_SLOW_PHOTOS)
         # These are facts about the model, and hold nothing of any user.
         self._form = Form(length)
         self._model_marks_thoughts = False  # it has marked a monologue as asked, for anyone
@@ -75,23 +84,21 @@ class ModelWriter:
     ) -> WrittenReply:
         """Write her reply, as text or in one of `modalities`, or raise `ModelError`."""
         answer = partial(self._answer, persona, event, modalities, screen)
-        if photos and self._model.can.sees:
+        these = (event.being.key, event.context.photos)
+        if photos and self._model.can.sees and these not in self._slow_photos:
             try:
                 return await answer(photos)
             except ModelError as error:  # a model that takes no pictures may say so in any way
-                if error.code in _NOT_FOR_A_PHOTO or screen.has_words:
+                if error.code == "model_timeout":  # a second wait now would outlast the turn
+                    self._slow_photos[these] = True
+                if error.code not in _MAY_BE_THE_PHOTO or screen.has_words:
                     raise
                 log.warning("answering without the photo", code=error.code)
         return await answer(())
 
     async def warm_cache(self, persona: Persona, event: TurnFelt, reply: PromptMessage) -> None:
-        """Have a small model read the start of its next prompt, while the user reads her reply."""
-        can = self._model.can
-        if (
-            can.small
-            and can.one_at_a_time
-            and (request := cache_warming_prompt(persona, event, reply))
-        ):
+        """Have the local model read the start of its next prompt, while the user reads this."""
+        if self._model.can.is_local and (request := cache_warming_prompt(persona, event, reply)):
             with suppress(ModelError):  # if it matters, the next turn will say so
                 await complete(self._model, request)
 

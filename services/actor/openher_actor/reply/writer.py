@@ -1,5 +1,6 @@
 """Has the first model that can write her reply, each from the prompt that suits it."""
 
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from openher_actor.reply.model_writer import ModelWriter, WrittenReply
@@ -31,13 +32,18 @@ class ReplyWriter:
         modalities: list[Modality],
         photos: tuple[str, ...],
         screen: Screen,
+        check_wanted: Callable[[], Awaitable[object]],
     ) -> WrittenReply:
-        """Write her reply or raise `ModelError`. Once she has spoken, no other model takes over."""
+        """Write her reply or raise `ModelError`. Once she has spoken, no other model takes over.
+
+        `check_wanted` may raise to stop a further call, as when the message has been deleted.
+        """
         return await self._models.ask(
             lambda model: self._writers[model].write(
                 persona, event, modalities=modalities, photos=photos, screen=screen
             ),
             is_too_late=lambda: screen.has_words,
+            before_another=check_wanted,
             patience=_RATE_LIMIT_SECONDS,
         )
 

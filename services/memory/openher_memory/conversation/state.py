@@ -75,6 +75,7 @@ class Waiting(Contract):
     length: int
     trace: dict[str, str] = {}
     guess: Reading | None = None  # the reflex's
+    epoch: Epoch | None = None  # in which it was sent
 
 
 class StoredReminder(Reminder):

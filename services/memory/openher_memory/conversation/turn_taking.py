@@ -342,7 +342,12 @@ def _enqueue(
         is_the_edit = conversation.redo and conversation.redo.edit == event.id
         return without_redo(conversation) if is_the_edit else conversation
     new = Waiting(
-        id=event.id, seq=message.seq, length=len(message.text), trace=event.trace, guess=event.guess
+        id=event.id,
+        seq=message.seq,
+        length=len(message.text),
+        trace=event.trace,
+        guess=event.guess,
+        epoch=event.epoch,
     )
     if event.guess and event.id not in (*conversation.readings, *conversation.unjudged):
         conversation = conversation.but(unjudged=(*conversation.unjudged, event.id)[-MAX_WAITING:])

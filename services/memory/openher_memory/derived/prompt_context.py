@@ -142,9 +142,7 @@ class ContextBuilder:
             due_reminders=due,
             may_write_first=profile.may_write_first,
             photos=[each.id for each in talk.to_answer if each.modality == "photo"][-_PHOTOS:],
-            in_crisis=any(
-                each.notice == "crisis" and now - each.at < _RECENT for each in talk.window
-            ),
+            in_crisis=_is_in_crisis(talk, now),
             is_late=not conversation.redo
             and any(now - each.at > _LATE for each in talk.to_answer[-1:]),
             cues=opened.reading.cues,
@@ -319,6 +317,12 @@ def _recollected(
         recollection.messages(unseen, text, found.past_facts, is_asked=is_asked),
         recollection.messages(seen, text, found.past_facts, is_asked=is_asked),
     )
+
+
+def _is_in_crisis(talk: _Talk, now: datetime) -> bool:
+    """Whether a helpline was given lately, or shortly before a message that she answers late."""
+    since = min([now, *(each.at for each in talk.to_answer)]) - _RECENT
+    return any(each.notice == "crisis" and each.at > since for each in talk.window)
 
 
 def _has_any_of(

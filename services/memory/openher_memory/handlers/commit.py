@@ -9,12 +9,12 @@ from functools import partial
 import structlog
 
 from openher_contracts.base import Being
-from openher_contracts.bus.events import TurnRecalled
+from openher_contracts.bus.events import TurnRecalled, VerdictWanted
 from openher_contracts.bus.queries import ReadProfile
 from openher_contracts.profile import Profile
 from openher_memory.conversation import outages, turn_taking
 from openher_memory.conversation.outcome import Outcome
-from openher_memory.conversation.state import Conversation, OpenTurn
+from openher_memory.conversation.state import Conversation, OpenTurn, Waiting
 from openher_memory.conversation.transcript import Transcript
 from openher_memory.derived.prompt_context import ContextBuilder
 from openher_runtime.bus import Bus
@@ -61,6 +61,8 @@ class Committer:
             await self.bus.publish_being_events(*outcome.being_events)
         for event in outcome.events:
             await self.bus.publish(event, once=event.turn.id)
+        for waiting in outages.to_judge_again(before, outcome.conversation):
+            await self._ask_for_verdict(being, waiting)
         if outcome.turn:
             await self._start_turn(being, outcome.conversation, outcome.turn)
         return outcome.conversation
@@ -83,6 +85,7 @@ class Committer:
         async def change(decide: Decide, before: Conversation) -> Change[Conversation]:
             decision = decide(before)
             outcome = decision if isinstance(decision, Outcome) else await decision
+            outcome = outages.awaiting_verdicts(before, outcome)
             tries.append((before, outcome))
             await self._schedule(being, before, outcome.conversation)
             return Change(outcome.conversation, outcome.entries, outcome.clear)
@@ -107,6 +110,21 @@ class Committer:
         now = self.clock()
         if before.failure is None and outages.is_waiting(after, now, self.stale_after):
             await self.deadlines.set(being, outages.next_try(after, now), with_commit=True)
+
+    async def _ask_for_verdict(self, being: Being, waiting: Waiting) -> None:
+        if (message := await self.transcript.find(being, waiting.id)) and message.kept:
+            wanted = VerdictWanted(
+                being=being,
+                at=message.at,
+                id=message.id,
+                epoch=waiting.epoch,
+                text=message.text,
+                timezone=message.timezone,
+                guess=waiting.guess,
+                replaces=message.replaces,
+                is_vouched=True,  # they may have answered for their age since
+            )
+            await self.bus.publish(wanted)
 
     async def _start_turn(self, being: Being, conversation: Conversation, opened: OpenTurn) -> None:
         """Publish `turn.recalled`, in the trace of the newest message that the turn answers."""

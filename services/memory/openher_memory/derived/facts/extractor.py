@@ -7,6 +7,7 @@ as `pacing` allows. A result is saved only if nothing was removed while it was b
 import asyncio
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from functools import partial
 
 import structlog
 
@@ -23,7 +24,7 @@ from openher_memory.derived.facts import (
 )
 from openher_memory.derived.facts.extraction import Extraction
 from openher_memory.derived.facts.fact import Fact, Finding
-from openher_memory.derived.facts.note_taker import Call
+from openher_memory.derived.facts.note_taker import Call, give_way_to_removal
 from openher_memory.derived.facts.skimming import may_tell_something, skim, statements
 from openher_memory.derived.facts.state import Knowledge
 from openher_memory.derived.facts.store import FactStore, has_older_facts
@@ -217,15 +218,15 @@ class FactExtractor:
         call = Call("skipped")
         if any(may_tell_something(each.text) for each in messages):
             known = await self._known_facts(being, start, messages, similar, through=batch[-1].seq)
-            latest = await self._transcript.conversation(being)
-            if latest.revision != conversation.revision:  # some of this may have been deleted
-                await self._run_after_a_pause(being)
-                return
+            check = partial(give_way_to_removal, self._transcript, being, conversation.revision)
+            await check()
             summary = start.summary
             if not summary and batch[0].seq - 1 > start.read_through:
                 summary = selection.as_summary(known)
             request = note_prompt.request(await self._her_name(being), messages, known, summary)
-            call = await note_taker.ask(self._models, request, messages, seconds=self._call_timeout)
+            call = await note_taker.ask(
+                self._models, request, messages, seconds=self._call_timeout, before_another=check
+            )
         if call.outcome == "answered" and not call.extracted.is_whole and not _may_go_on(start):
             call = Call("failed")
         if call.outcome == "failed" and _is_last_try(start, batch):

@@ -1,14 +1,16 @@
 """Makes one call for notes, and says how it went."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from typing import Literal, NamedTuple
 
 import structlog
 
+from openher_contracts.base import Being
 from openher_contracts.insight import OUTAGES
 from openher_memory.conversation.state import StoredMessage
+from openher_memory.conversation.transcript import Transcript
 from openher_memory.derived.facts import extraction
 from openher_memory.derived.facts.extraction import Extraction
 from openher_models.chat.chain import ModelChain
@@ -26,14 +28,27 @@ class Call(NamedTuple):
     is_refused: bool = False
 
 
+async def give_way_to_removal(transcript: Transcript, being: Being, revision: int) -> None:
+    """Raise `GaveWay` if anything was removed since `revision`: a prompt may hold it."""
+    if (await transcript.conversation(being)).revision != revision:
+        raise GaveWay
+
+
 async def ask(
-    models: ModelChain, request: ChatRequest, messages: Sequence[StoredMessage], *, seconds: float
+    models: ModelChain,
+    request: ChatRequest,
+    messages: Sequence[StoredMessage],
+    *,
+    seconds: float,
+    before_another: Callable[[], Awaitable[None]],
 ) -> Call:
     try:
         # A model's own limit leaves out pauses of this process. The schedule's claim does not,
         # and the call must end before another replica takes the being over.
         async with asyncio.timeout(seconds):
-            extracted = await models.ask(lambda model: extraction_by(model, request, messages))
+            extracted = await models.ask(
+                lambda model: extraction_by(model, request, messages), before_another=before_another
+            )
     except GaveWay:
         raise
     except Exception as error:

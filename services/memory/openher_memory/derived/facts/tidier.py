@@ -1,7 +1,7 @@
 """Chooses afresh which facts are in view, when they no longer all fit. Nobody waits for it."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 import structlog
@@ -10,6 +10,7 @@ from openher_contracts.base import Being
 from openher_memory.conversation.transcript import Transcript
 from openher_memory.derived.facts import themes
 from openher_memory.derived.facts.fact import Fact
+from openher_memory.derived.facts.note_taker import give_way_to_removal
 from openher_memory.derived.facts.state import Knowledge, with_view
 from openher_memory.derived.facts.store import FactStore
 from openher_memory.derived.facts.view import Line, rebuilt
@@ -41,10 +42,9 @@ class Tidier:
         facts = await self._fact_store.all(being.key)
         new: list[Line] = []
         if self._models and start.view.needs_merging:
-            conversation = await self._transcript.conversation(being)
-            if conversation.revision != start.revision:  # some of these may have been deleted
-                return
-            new = await self._merge(themes.candidates(start.view, facts))
+            check = partial(give_way_to_removal, self._transcript, being, start.revision)
+            await check()
+            new = await self._merge(themes.candidates(start.view, facts), check)
 
         def decide(knowledge: Knowledge, _: list[Fact]) -> Change[Knowledge]:
             if (knowledge.edition, knowledge.view) != (start.edition, start.view):
@@ -56,13 +56,17 @@ class Tidier:
 
         await self._fact_store.update(being, decide, about=())
 
-    async def _merge(self, lines: Sequence[Line]) -> list[Line]:
+    async def _merge(
+        self, lines: Sequence[Line], check: Callable[[], Awaitable[None]]
+    ) -> list[Line]:
         """A failure costs nothing but room, and the next batch of facts brings another try."""
         if not lines:
             return []
         try:
             async with asyncio.timeout(self._call_timeout):
-                answer = await self._models.ask(partial(complete, request=themes.request(lines)))
+                answer = await self._models.ask(
+                    partial(complete, request=themes.request(lines)), before_another=check
+                )
             return themes.parse_answer(answer, lines)
         except GaveWay:
             raise

@@ -68,6 +68,14 @@ async def test_a_fallback_is_tried_too(doctor, model):
     claude = {"ANTHROPIC_BASE_URL": f"{model.url}/claude", "ANTHROPIC_API_KEY": "wrong-key"}
     status, checks = await doctor(OPENHER_FALLBACK_MODELS="claude", **claude)
     assert (status, checks["model"][:2], checks["fallback"][:4]) == (1, "ok", "FAIL")
+    assert "claude-haiku-5-5" in checks["fallback"]
+
+
+async def test_a_small_critic_gets_a_warning(doctor, model):
+    model.pages = {"/api/tags": {"models": [{"name": "m:1b", "details": {"parameter_size": "1B"}}]}}
+    ollama = {"OLLAMA_BASE_URL": f"{model.url}/ollama", "OPENHER_CRITIC_MODEL": "ollama:m:1b"}
+    status, checks = await doctor(**ollama)
+    assert (status, checks["critic"][:4]) == (0, "warn")
 
 
 async def test_nothing_private_is_printed(doctor, model, monkeypatch, tmp_path):

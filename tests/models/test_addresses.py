@@ -1,7 +1,7 @@
 """How a provider is reached: proxies, and addresses as people paste them."""
 
 import pytest
-from aiohttp import web
+from aiohttp import encode_basic_auth, web
 
 from openher_models.chat.types import ModelError, complete
 from openher_runtime.errors import SetupError
@@ -57,3 +57,24 @@ async def test_azures_portal_address_keeps_its_query(choose):
     async with serving(web.post(path, azure)) as url:
         chat = await choose(OPENAI_BASE_URL=f"{url}{path}?api-version=v", OPENAI_API_KEY=KEY)
         assert await complete(chat, CHAT) == "Hello"
+
+
+async def test_a_name_and_password_in_the_address_are_sent_as_basic_auth(choose):
+    async def guarded(request):
+        assert request.headers["Authorization"] == encode_basic_auth("me", "p@ss")
+        return web.json_response({"choices": [{"message": {"content": "Hello"}}]})
+
+    async with serving(web.post("/chat/completions", guarded)) as url:
+        address = url.replace("//", "//me:p%40ss@")
+        chat = await choose(OPENAI_BASE_URL=address, OPENAI_API_KEY="filler")
+        assert await complete(chat, CHAT) == "Hello"
+
+
+@pytest.mark.parametrize("status", [200, 404])
+async def test_an_address_that_serves_web_pages_gets_a_hint(choose, status):
+    async def page(_):
+        return web.Response(status=status, text="<html>", content_type="text/html")
+
+    async with serving(web.route("*", "/{any:.*}", page)) as url:
+        with pytest.raises(ModelError, match=r"OPENAI_BASE_URL\. That usually ends in /v1"):
+            await complete(await choose(OPENAI_BASE_URL=url), CHAT)

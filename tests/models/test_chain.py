@@ -13,6 +13,7 @@ from openher_models.chat.types import ModelError, complete
 from openher_models.settings import ModelSettings
 from openher_runtime.errors import SetupError
 from tests.support.chat_model import StandInModel
+from tests.support.provider_rules import KEY
 from tests.support.requests import CHAT
 from tests.support.system import eventually
 
@@ -70,6 +71,43 @@ async def test_with_all_down_the_first_fault_is_told_and_the_next_call_still_tri
         await chain.ask(ANSWER)
     assert chain.status.state == "resting"
     assert (await chain.ask(ANSWER), chain.status.state) == ("back", "ready")
+
+
+async def test_the_status_names_the_same_fault_and_lasts_until_a_model_answers(rests):
+    refused = ModelError("model_auth", "Key.")
+    chain = ModelChain([answering(DOWN, DOWN, "back"), answering(refused, refused)])
+    for _ in range(2):
+        with pytest.raises(ModelError, match="Down"):
+            await chain.ask(ANSWER)
+        assert (chain.status.message, chain.status.retry_after > 0) == ("Down.", True)
+        rests.skip(minutes=3)
+        assert (chain.status.state, chain.status.retry_after) == ("resting", 0)
+    rests.skip(minutes=10)
+    assert chain.status.state == "ready"  # nobody knows any longer
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        {"DEFAULT_PROVIDER": "ollama", "OPENHER_FALLBACK_MODELS": "openai"},
+        {"DEFAULT_PROVIDER": "openai", "OPENHER_FALLBACK_MODELS": "ollama"},
+    ],
+)
+async def test_an_ollama_that_is_away_at_the_start_is_used_once_it_is_back(
+    open_models, model, notices, rests, names
+):
+    openai = {"OPENAI_BASE_URL": f"{model.url}/compatible/v1", "OPENAI_API_KEY": KEY}
+    model.pages = {"/api/tags": {"models": []}}
+    chain = (await open_models(**openai, **names)).reply
+    [ollama] = [each for each in chain.models if "Ollama" in each.label]
+    assert "Ollama is not running" in notices[0]
+    assert await chain.ask(ANSWER)
+    with pytest.raises(ModelError, match="Ollama is not running"):
+        await ANSWER(ollama)
+
+    model.pages = {"/api/tags": {"models": [{"name": "m:1b", "details": {"parameter_size": "1B"}}]}}
+    assert await ANSWER(ollama)
+    assert (ollama.label, ollama.can.small) == ("m:1b from Ollama", True)
 
 
 async def test_a_fallbacks_complaint_never_hides_an_outage():

@@ -23,3 +23,14 @@ async def test_reasoning_split_anywhere_reaches_no_client_history_or_voice(
         await talk.say("send me a voice message")
         await until(talk, "media")
     assert [said for said, _ in media.spoken] == ["Morning!"]
+
+
+async def test_reasoning_whose_end_alone_is_marked_is_neither_shown_nor_kept(own_system, model):
+    user = own_system.user()
+    model.replies.extend([Answer(["So they greet me.", 0.2, "</think>", "Morning!"])] * 2)
+    async with user.connect() as talk:
+        for _ in range(2):
+            await talk.say("hello")
+            frames = await until(talk, "message", role="being")
+            assert "".join(frame.text for frame in frames if frame.type == "delta") == "Morning!"
+    assert "So they greet me" not in str(model.prompts)

@@ -109,7 +109,10 @@ async def test_a_message_that_waited_is_answered_once_when_the_model_returns(
     own_system, user, model, rests
 ):
     model.usual = lambda _: DOWN
-    assert "answer by herself" in (await user.post("are you there?")).text
+    assert (
+        "120 min of your message, she answers by herself"
+        in (await user.post("are you there?")).text
+    )
     assert (await user.call("GET", "/v1/abilities")).json()["status"]["state"] == "resting"
     await own_system.skip(minutes=1)
     assert len(model.prompts) == 1  # not while it rests

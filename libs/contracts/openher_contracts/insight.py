@@ -38,6 +38,9 @@ class ModelStatus(Contract):
     state: Literal["ready", "downloading", "preparing", "loading", "resting", "failed"] = "ready"
     progress: float | None = Field(None, ge=0, le=1, description="Of this step, where known.")
     message: str = ""
+    retry_after: int | None = Field(
+        None, ge=0, description="While resting: the seconds until it may be tried again."
+    )
 
 
 class Abilities(Contract):

@@ -15,12 +15,14 @@ _KEEP_ALIVE_SECONDS = 120
 def http_client(base_url: str, headers: dict[str, str]) -> httpx.AsyncClient:
     """An httpx client that runs on aiohttp: httpx's own pool collapses at a few dozen streams.
 
-    A query in `base_url` goes with every request.
+    A query in `base_url` goes with every request, and so do a name and password in it, in place of
+    any other `Authorization`.
     """
     url = httpx.URL(base_url)
     proxy = proxy_for(base_url)
     return HttpxAiohttpClient(
-        base_url=url.copy_with(query=None),
+        base_url=url.copy_with(query=None, username=None, password=None),
+        auth=(url.username, url.password) if url.userinfo else None,
         params=url.params,
         headers=headers,
         proxy=_address_of(proxy) if proxy else None,

@@ -28,9 +28,13 @@ class ModelName(NamedTuple):
 
 def _model_name(text: Any) -> ModelName:
     provider, _, model = map(str.strip, str(text).partition(":"))
-    if provider.lower() not in get_args(ProviderName) or re.search(r"[,;，]|\s\w+:", model):
+    if re.search(r"[,;，]|\s\w+:", str(text).strip()):
+        raise ValueError(
+            "write one model as provider:model; only fallbacks take several, with commas between"
+        )
+    if provider.lower() not in get_args(ProviderName):
         providers = ", ".join(get_args(ProviderName))
-        raise ValueError(f"a model is written provider:model, with one of {providers}")
+        raise ValueError(f"each model is written provider:model, with one of {providers}")
     return ModelName(provider.lower(), model or None)
 
 

@@ -103,6 +103,8 @@ async def critic(models: ModelChain, settings: Settings) -> str:
             f"{found}\nThat is too slow to be waited for, so it will be asked only about worrying "
             "messages. OPENHER_CRITIC_MODEL names a quicker one."
         )
+    if model.can.is_weak:
+        raise Concern(f"{found}\nSo small a model misses crises, and sees some that are not there.")
     return found
 
 

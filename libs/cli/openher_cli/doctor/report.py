@@ -36,18 +36,21 @@ class Report:
     def hide_secrets_of(self, settings: BaseSettings) -> None:
         self._secrets = sorted([*self._secrets, *_secrets_in(settings)], key=len, reverse=True)
 
-    async def check(self, name: str, finding: Awaitable[str]) -> None:
+    async def check(self, name: str, finding: Awaitable[str], *, of: str = "") -> None:
+        """`of` is the model that is tried, which a provider's error does not name."""
         try:
             self.line("ok", name, await finding)
         except Concern as concern:
             self.line("warn", name, str(concern))
-        except (SetupError, Unavailable, OSError, ModelError) as error:
+        except ModelError as error:
+            self.fail(name, error, of=of)
+        except (SetupError, Unavailable, OSError) as error:
             self.fail(name, error)
 
-    def fail(self, name: str, error: Exception) -> None:
+    def fail(self, name: str, error: Exception, *, of: str = "") -> None:
         self.has_failures = True
         detail = self._without_secrets(" ".join(getattr(error, "detail", "").split()))
-        self.line("FAIL", name, f"{error}\n{_PRIVATE.sub('[private]', detail)[:_MAX_DETAIL]}")
+        self.line("FAIL", name, f"{of}\n{error}\n{_PRIVATE.sub('[private]', detail)[:_MAX_DETAIL]}")
 
     def line(self, verdict: str, name: str, text: str) -> None:
         text = printable(self._without_secrets(text)).strip()

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from openher_cli.doctor import chat, media, parts
 from openher_cli.doctor.report import Report
 from openher_host.system import load_chat_models
+from openher_models.chat.chain import ModelChain
 from openher_models.media.choice import open_media_providers
 from openher_models.settings import ModelSettings
 from openher_runtime.errors import SetupError
@@ -37,11 +38,17 @@ async def _check_chat(report: Report, settings: Settings) -> None:
     try:
         async with load_chat_models(settings) as models:
             for place, model in enumerate(models.reply.models):
-                await report.check("fallback" if place else "model", chat.reply(model, settings))
-            await report.check("critic", chat.critic(models.critic, settings))
-            await report.check("notes", chat.notes(models.notes))
+                name = "fallback" if place else "model"
+                await report.check(name, chat.reply(model, settings), of=model.label)
+            critic, notes = models.critic, models.notes
+            await report.check("critic", chat.critic(critic, settings), of=_first_of(critic))
+            await report.check("notes", chat.notes(notes), of=_first_of(notes))
     except SetupError as error:
         report.fail("model", error)
+
+
+def _first_of(chain: ModelChain) -> str:
+    return chain.models[0].label if chain else ""
 
 
 async def _check_media(report: Report, settings: ModelSettings) -> None:

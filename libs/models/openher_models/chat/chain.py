@@ -1,6 +1,7 @@
 """The models for one purpose, in order. When one fails, the next answers."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from itertools import count
@@ -20,6 +21,7 @@ FIRST_REST_SECONDS = 10.0
 _LONGEST_REST_SECONDS = 120.0
 _MOST_ASKED_SECONDS = 600.0  # of the wait that a provider asks for, or that its silence earns
 _REST_FOR_A_WASTED_SECOND = 10
+_DOUBT_SECONDS = 600  # after a rest, for which a model that nobody has tried still counts as down
 
 T = TypeVar("T")
 
@@ -53,7 +55,7 @@ class ModelChain:
             model: Rest(first=FIRST_REST_SECONDS, longest=_LONGEST_REST_SECONDS)
             for model in (*self._named, *hers)
         }
-        self._last_fault = ""
+        self._faults: dict[ChatModel, str] = {}
 
     def __bool__(self) -> bool:
         return bool(self.models)
@@ -71,10 +73,16 @@ class ModelChain:
 
     @property
     def status(self) -> ModelStatus:
-        model = self.current
-        if model.status.state == "ready" and not self._rests[model].is_over:
-            return ModelStatus(state="resting", message=self._last_fault)
-        return model.status
+        """It is `resting` from when all have failed until one answers, not just during a rest."""
+        set_up = [model for model in self.models if model.status.state == "ready"]
+        if not all(self._rests[model].is_recent(_DOUBT_SECONDS) for model in set_up):
+            return ModelStatus()
+        if self.current not in set_up:
+            return self.current.status
+        wait = min(self._rests[model].seconds_left for model in set_up)
+        return ModelStatus(
+            state="resting", message=self._faults[set_up[0]], retry_after=math.ceil(wait)
+        )
 
     async def ask(
         self,
@@ -92,10 +100,10 @@ class ModelChain:
         seconds that may be spent on waiting out a rate limit.
         """
         deadline = monotonic() + patience
-        errors: list[Exception] = []
+        errors: dict[ChatModel, Exception] = {}
         for least_wait in (2**doublings for doublings in count()):
             is_repeat = bool(errors)
-            errors = []
+            errors = {}
             for model in self._in_order(without):
                 if before_another and (errors or is_repeat):
                     await before_another()
@@ -104,13 +112,14 @@ class ModelChain:
                 except (ModelError, ValueError) as error:
                     if self._is_final(error) or is_too_late():
                         raise
-                    errors.append(error)
-            asked = _shortest_wait(errors)
+                    errors[model] = error
+            asked = _shortest_wait(errors.values())
             if asked is None or monotonic() + max(asked, least_wait) > deadline:
                 break
             await asyncio.sleep(max(asked, least_wait))
         # An outage goes first: another model's complaint must not get the text set aside.
-        raise next(filter(_is_outage, errors), errors[0] if errors else NoModel())
+        told = [errors[model] for model in self._rests if model in errors]
+        raise next(filter(_is_outage, told), told[0] if told else NoModel())
 
     def _is_final(self, error: Exception) -> bool:
         """Whether it is a refusal. The critic goes on, unless that has told it of a crisis."""
@@ -140,7 +149,10 @@ class ModelChain:
             async with self._turn_at(model):
                 result = await call(model)
         except (ModelError, ValueError) as error:
-            if not isinstance(error, ModelError) or error.code not in OUTAGES:
+            if not isinstance(error, ModelError):
+                log.warning("an answer was unusable", model=model.name, purpose=self._purpose)
+                rest.end()
+            elif error.code not in OUTAGES:
                 rest.end()
             elif error.code != "model_loading":  # its status says when that is over
                 self._rest(model, error, wasted=monotonic() - started)
@@ -155,10 +167,10 @@ class ModelChain:
         self._rests[model].begin(at_least)
         if error.code == "model_busy":
             self.precedence.critic_rests[model].begin(at_least)
-        self._last_fault = str(error)
+        self._faults[model] = str(error)
         labels = {"model": model.name, "purpose": self._purpose}
         metrics.MODEL_RESTS.add(1, labels | {"cause": error.code})
-        log.warning("a model is down", **labels, cause=str(error))
+        log.warning("a model is down", **labels, cause=str(error), status=error.http_status)
 
     def _turn_at(self, model: ChatModel) -> AbstractAsyncContextManager[None]:
         if not model.can.one_at_a_time:

@@ -5,11 +5,13 @@ from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import partial
 from typing import NamedTuple, Self
 
 import httpx
 
 from openher_models.chat import survey
+from openher_models.chat.awaited import AwaitedModel
 from openher_models.chat.capabilities import Capabilities, Purpose
 from openher_models.chat.chain import ModelChain
 from openher_models.chat.hosted import HostedModel
@@ -60,6 +62,10 @@ class _Choice(NamedTuple):
     setting: str  # that made it
 
 
+class _NoneServed(SetupError):
+    """No model was named, and the server offers none."""
+
+
 @asynccontextmanager
 async def open_chat_models(
     settings: ModelSettings,
@@ -83,7 +89,8 @@ async def open_chat_models(
         async def each_of(setting: str, *names: ModelName | None) -> list[ChatModel]:
             for name in filter(None, names):
                 if name not in opened:
-                    opened[name] = await _open(settings, _Choice(name, setting), today, notify)
+                    choice = _Choice(name, setting)
+                    opened[name] = await _open_or_await(settings, choice, today, notify)
                     stack.push_async_callback(opened[name].close)
             return [opened[name] for name in names if name]
 
@@ -121,6 +128,20 @@ async def default_name(settings: ModelSettings) -> ModelName:
     return ModelName(provider, settings.default_model)
 
 
+async def _open_or_await(
+    settings: ModelSettings, choice: _Choice, today: date, notify: Notify
+) -> ChatModel:
+    """A server that is away stops the start only if no other model could answer."""
+    open_model = partial(_open, settings, choice, today, notify)
+    try:
+        return await open_model()
+    except _NoneServed as error:
+        if choice.setting == "DEFAULT_MODEL" and not settings.fallback_models:
+            raise
+        notify(f"{error} Until then OpenHer goes on without it.")
+        return AwaitedModel(PROVIDERS[choice.name.provider].title, open_model)
+
+
 async def _open(settings: ModelSettings, choice: _Choice, today: date, notify: Notify) -> ChatModel:
     if choice.name.provider == "local":
         from openher_models.chat.local.setup import open_local_model
@@ -149,7 +170,7 @@ async def _open(settings: ModelSettings, choice: _Choice, today: date, notify: N
     model = HostedModel(provider, name, _client(settings, provider), settings.timeout, assumed)
     await model.ask_server()
     if model.can.small and settings.prompt is None:
-        notify(_why_small(model))
+        notify(_why_small(model, choice, settings))
     return model
 
 
@@ -163,7 +184,12 @@ def _elsewhere(provider: Provider, model: str) -> Provider:
     return provider
 
 
-def _why_small(model: ChatModel) -> str:
+def _why_small(model: ChatModel, choice: _Choice, settings: ModelSettings) -> str:
+    if choice.name in (settings.critic_model, settings.notes_model):
+        return (
+            f"{model.name} is small, and may miss a crisis as the critic, or take poor notes. "
+            "`openher doctor` tries it."
+        )
     if model.can.is_weak:
         return (
             f"{model.name} is a small model, so it gets the small prompt, and neither takes "
@@ -185,7 +211,7 @@ async def _usual_model(settings: ModelSettings, provider: Provider, *, is_offici
     if not is_official and provider.prefix in (OLLAMA.prefix, OPENAI.prefix):
         served = await _models_served(settings, provider)
     if not served and not provider.default_model:
-        raise SetupError(
+        raise _NoneServed(
             "Ollama is not running, or has no chat model. Start it and run "
             "`ollama pull qwen3.5:9b`, or check OLLAMA_BASE_URL."
         )

@@ -10,6 +10,7 @@ from openher_models.chat.types import Fault, ModelError
 from openher_models.chat.wires import Json
 
 _MAX_ERROR_BYTES = 4000
+WEB_PAGE = "a web page"  # as the detail of an answer that was one
 
 
 def _minimax(*codes: int) -> str:
@@ -119,6 +120,11 @@ def _wording(code: Fault, provider: Provider, detail: str) -> str:
         )
     if code == "model_auth" and provider.china_url:
         return _MESSAGES[code] + " A key from China needs {prefix}_BASE_URL={china_url}."
+    hint = " That usually ends in /v1." if provider.prefix == "OPENAI" else ""
+    if code == "model_not_found":
+        return _MESSAGES[code] + hint
+    if detail == WEB_PAGE and not provider.proxy:
+        return "{title} answered with a web page. Check {prefix}_BASE_URL." + hint
     if code == "model_unavailable" and provider.proxy:
         return "{title} is not answering through the proxy in {proxy}. Check that, or NO_PROXY."
     return _MESSAGES[code]

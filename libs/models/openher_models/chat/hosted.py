@@ -174,6 +174,10 @@ class HostedModel:
             async with self._client.stream("POST", self._url, json=body) as response:
                 if not response.is_success:
                     raise await faults.in_response(self._provider, self.name, response)
+                if "text/html" in response.headers.get("content-type", ""):
+                    raise faults.fault(
+                        "model_unavailable", self._provider, self.name, faults.WEB_PAGE
+                    )
                 batches = streams.batches(response)
                 async for events in batches:
                     if pieces := self._read(events, answer):

@@ -16,6 +16,14 @@ class Rest:
     def is_over(self) -> bool:
         return monotonic() >= self._until
 
+    @property
+    def seconds_left(self) -> float:
+        return max(self._until - monotonic(), 0)
+
+    def is_recent(self, seconds: float) -> bool:
+        """Whether no try has worked since it began, and it has been over for less than that."""
+        return bool(self._length) and monotonic() < self._until + seconds
+
     def take_turn(self) -> bool:
         """Whether the caller may try now. After a rest, the others wait for its outcome."""
         if not self.is_over:

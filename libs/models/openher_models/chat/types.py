@@ -1,6 +1,7 @@
 """What every chat model offers, whoever runs it."""
 
 import json
+import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -104,6 +105,10 @@ class ModelError(Exception):
     @property
     def self_harm(self) -> bool:
         return self.category == "self_harm"
+
+    @property
+    def http_status(self) -> int | None:
+        return int(found[1]) if (found := re.match(r"HTTP (\d{3})", self.detail)) else None
 
 
 class Truncated(ModelError):

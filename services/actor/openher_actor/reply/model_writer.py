@@ -20,6 +20,7 @@ from openher_contracts.bus.prompt_context import PromptContext, PromptMessage
 from openher_contracts.messages import Modality
 from openher_contracts.persona import Persona
 from openher_language.sentences import whole_sentences
+from openher_models.chat.thinking import END_OF_THINKING
 from openher_models.chat.types import (
     ChatModel,
     ChatRequest,
@@ -68,6 +69,7 @@ class ModelWriter:
         # These are facts about the model, and hold nothing of any user.
         self._form = Form(length)
         self._model_marks_thoughts = False  # it has marked a monologue as asked, for anyone
+        self._has_answered = False
 
     @property
     def has_monologue(self) -> bool:
@@ -118,7 +120,7 @@ class ModelWriter:
             request = full_prompt(persona, event, modalities, photos, form)
         if self._temperature is not None:
             request = replace(request, temperature=self._temperature)
-        draft = Draft(screen, trust_plain=not self._expects_marked_thoughts(event.context))
+        draft = Draft(screen, trust_plain=self._trusts_plain_text(event.context))
         try:
             reply = await self._write_to(draft, event, request)
         except ModelError as error:
@@ -129,9 +131,14 @@ class ModelWriter:
             return await self._answer(persona, event, modalities, screen, photos)
         return replace(reply, modality=self._modality_of(reply, event.context, modalities))
 
-    def _expects_marked_thoughts(self, context: PromptContext) -> bool:
-        """If so, unmarked text is most likely a thought, and is not shown while it streams."""
-        return self._model_marks_thoughts or any(each.monologue for each in context.history)
+    def _trusts_plain_text(self, context: PromptContext) -> bool:
+        """Whether unmarked text may be shown as it streams.
+
+        It may be her monologue, or thinking whose end alone is marked, until the model has shown
+        that it writes neither.
+        """
+        has_monologue = self._model_marks_thoughts or any(m.monologue for m in context.history)
+        return self._has_answered and not (has_monologue or self._model.can.thinks)
 
     def _modality_of(
         self, reply: WrittenReply, context: PromptContext, allowed: list[Modality]
@@ -200,7 +207,7 @@ class ModelWriter:
                 async for chunk in chunks:
                     if not isinstance(chunk, TextChunk):
                         continue
-                    answer += chunk.text
+                    answer = (answer + chunk.text).rpartition(END_OF_THINKING)[2]
                     if len(answer) > _MAX_ANSWER_CHARACTERS:
                         raise Truncated
                     if draft:
@@ -210,8 +217,8 @@ class ModelWriter:
         monologue, words = parse(without_deeds(answer))
         if is_cut_short:
             words = whole_sentences(words)
-        if monologue:
-            self._model_marks_thoughts = True
+        self._model_marks_thoughts |= bool(monologue)
+        self._has_answered = True
         done = self._deeds_in(answer, words, event, is_whole=not is_cut_short)
         if not (words or done.reminders or done.is_silent):
             return None

@@ -60,9 +60,11 @@ def awaiting_verdicts(before: Conversation, outcome: Outcome) -> Outcome:
     )
 
 
-def with_promise(event: TurnFailed) -> TurnFailed:
+def with_promise(event: TurnFailed, stale_after: timedelta) -> TurnFailed:
     """The failure, with word that they need not send their message again."""
     if event.code not in OUTAGES - {"model_loading"}:  # that one says so itself
         return event
     message = event.message.removesuffix(" Try again shortly.")
-    return event.but(message=f"{message} If that is put right soon, she will answer by herself.")
+    minutes = stale_after / timedelta(minutes=1)
+    promise = f"If it is back within {minutes:g} min of your message, she answers by herself."
+    return event.but(message=f"{message} {promise}")

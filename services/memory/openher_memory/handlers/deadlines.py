@@ -45,7 +45,7 @@ class DeadlineWatcher:
     async def _after_outage(self, being: Being, conversation: Conversation) -> None:
         abilities = await self.bus.request(ReadAbilities(being=being))
         now = self.clock()
-        if abilities.status.state == "ready":
+        if abilities.status.state == "ready" or abilities.status.retry_after == 0:
             await self.committer.commit_and_send(
                 being, lambda latest: outages.try_again(latest, now, self.stale_after)
             )

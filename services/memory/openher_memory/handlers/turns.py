@@ -137,8 +137,9 @@ class TurnHandlers:
             opened = conversation.open
             if opened and opened.reminding and conversation.holds(event.turn):
                 return reminding.send_plainly(conversation, opened.reminding, self.clock())
-            will_try_again = self.committer.stale_after and not conversation.is_regenerating
-            failed = outages.with_promise(event) if will_try_again else event
+            stale_after = self.committer.stale_after
+            will_try_again = stale_after and not conversation.is_regenerating
+            failed = outages.with_promise(event, stale_after) if will_try_again else event
             return turn_taking.fail(conversation, failed, self.clock())
 
         await self.committer.commit_and_send(event.being, decide)
